@@ -1,0 +1,134 @@
+package cc
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// The cache has two levels, because only a build reveals what a job reads:
+//
+//	cc/JOB/inputs.json   the outside files that the last build read
+//	cc/JOB/INPUTS/NAME   the output, where INPUTS hashes those files' contents
+//
+// Both arrive by rename, so nobody sees half a file, and racing builds write
+// the same bytes.
+
+// layout changes whenever the same job would be built or stored differently.
+const layout = 1
+
+// searchVariables steer the compiler's search for programs, headers and libraries.
+var searchVariables = []string{"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH"}
+
+// abandonedAfter is the age at which a scratch folder must be a killed build's.
+const abandonedAfter = 24 * time.Hour
+
+// An entry is one job's place in the cache.
+type entry struct{ dir, name string }
+
+func cacheDir() (string, error) {
+	if dir := os.Getenv("KEYHOLE_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache folder; set KEYHOLE_CACHE: %w", err)
+	}
+	return filepath.Join(dir, "keyhole"), nil
+}
+
+func openEntry(c compiler, job Job) (entry, error) {
+	root, err := cacheDir()
+	if err != nil {
+		return entry{}, err
+	}
+	key := fmt.Appendf(nil, "%d %q %q %q %q %q", layout, c.path, c.version, job.Sources, job.Headers, job.Flags)
+	for _, name := range searchVariables {
+		key = fmt.Appendf(key, " %q", os.Getenv(name))
+	}
+	sum := sha256.Sum256(key)
+	return entry{filepath.Join(root, "cc", fmt.Sprintf("%x", sum[:12])), job.outputName()}, nil
+}
+
+func (e entry) manifest() string { return filepath.Join(e.dir, "inputs.json") }
+
+// lookup treats any damage as a miss, which the next store repairs.
+func (e entry) lookup() (string, bool) {
+	var inputs []string
+	data, err := os.ReadFile(e.manifest())
+	if err != nil || json.Unmarshal(data, &inputs) != nil {
+		return "", false
+	}
+	path, err := e.outputPath(inputs)
+	if err != nil {
+		return "", false
+	}
+	_, err = os.Stat(path)
+	return path, err == nil
+}
+
+// store moves output, which lies in a scratch folder, into the cache.
+func (e entry) store(output string, inputs []string) (string, error) {
+	path, err := e.outputPath(inputs)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	if err := os.Rename(output, path); err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(inputs)
+	if err != nil {
+		return "", err
+	}
+	draft := output + ".json"
+	if err := os.WriteFile(draft, data, 0o644); err != nil {
+		return "", err
+	}
+	return path, os.Rename(draft, e.manifest())
+}
+
+func (e entry) outputPath(inputs []string) (string, error) {
+	var key []byte
+	for _, path := range inputs {
+		sum, err := hashFile(path)
+		if err != nil {
+			return "", err
+		}
+		key = fmt.Appendf(key, "%q %x\n", path, sum)
+	}
+	sum := sha256.Sum256(key)
+	return filepath.Join(e.dir, fmt.Sprintf("%x", sum[:12]), e.name), nil
+}
+
+// scratch makes a folder on the cache's file system, where rename is atomic.
+func (e entry) scratch() (string, error) {
+	parent := filepath.Join(filepath.Dir(e.dir), "tmp")
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return "", fmt.Errorf("cannot create the cache: %w", err)
+	}
+	others, _ := os.ReadDir(parent)
+	for _, other := range others {
+		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.RemoveAll(filepath.Join(parent, other.Name()))
+		}
+	}
+	return os.MkdirTemp(parent, "")
+}
+
+func hashFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	h := sha256.New()
+	_, err = io.Copy(h, f)
+	return h.Sum(nil), err
+}

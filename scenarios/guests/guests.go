@@ -1,0 +1,84 @@
+// Package guests embeds and builds the C programs that keyhole studies: the 17
+// targets of the Cipherfix paper, on the system's own libraries, and three
+// small probes. src/driver.h describes the targets' command line.
+package guests
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"keyhole/internal/cc"
+)
+
+//go:embed src
+var src embed.FS
+
+// The formats of a guest's key file.
+const (
+	KeyRaw32   = "raw32"   // any 32 bytes
+	KeyRSA2048 = "rsa2048" // a 2048-bit PKCS #1 private key in DER
+)
+
+// A Guest is a C program that computes on a secret key.
+type Guest struct {
+	Name, Description string
+	Libs              []string // linker flags, such as -lsodium
+	Key               string   // KeyRaw32 or KeyRSA2048
+	Symmetric         bool     // in the paper's sense, which includes hashing and Base64
+	Target            bool     // one of the paper's 17
+	BenchRounds       int      // rounds that take about 100 ms natively
+}
+
+// All returns the targets, in the paper's order, and then the probes.
+func All() []Guest {
+	all := slices.Clone(catalog)
+	for i := range all {
+		all[i].Libs = slices.Clone(all[i].Libs)
+	}
+	return all
+}
+
+// Lookup finds a guest by name.
+func Lookup(name string) (Guest, bool) {
+	for _, g := range All() {
+		if g.Name == name {
+			return g, true
+		}
+	}
+	return Guest{}, false
+}
+
+// Build compiles the guest with -O2 -g -Wall -Werror and then flags, and
+// returns its path in the cache.
+func (g Guest) Build(ctx context.Context, compiler string, flags ...string) (string, error) {
+	source, err := file(g.Name + ".c")
+	if err != nil {
+		return "", fmt.Errorf("no guest is named %q", g.Name)
+	}
+	return cc.Build(ctx, cc.Job{
+		Compiler: compiler,
+		Sources:  []cc.File{source},
+		Headers:  Headers(),
+		Flags:    slices.Concat([]string{"-O2", "-g", "-Wall", "-Werror"}, flags, g.Libs),
+	})
+}
+
+// Headers returns secret.h and the other headers that guests include.
+func Headers() []cc.File {
+	// Neither call can fail: the pattern is valid and the files are embedded.
+	names, _ := fs.Glob(src, "src/*.h")
+	headers := make([]cc.File, len(names))
+	for i, name := range names {
+		headers[i], _ = file(path.Base(name))
+	}
+	return headers
+}
+
+func file(name string) (cc.File, error) {
+	data, err := src.ReadFile("src/" + name)
+	return cc.File{Name: name, Data: data}, err
+}
