@@ -9,7 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
+
+const attempts = 3
 
 // A File is a source or header. Its name is a relative path, and is what
 // diagnostics and DWARF call it.
@@ -52,11 +55,18 @@ func Build(ctx context.Context, job Job) (path string, err error) {
 		return "", err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	output, inputs, err := compiler.compile(ctx, job, dir)
-	if err != nil {
-		return "", err
+	for range attempts {
+		start := time.Now()
+		output, inputs, err := compiler.compile(ctx, job, dir)
+		if err != nil {
+			return "", err
+		}
+		// An input saved meanwhile would file the old output under its new hash.
+		if !changedSince(start, inputs) {
+			return entry.store(output, inputs)
+		}
 	}
-	return entry.store(output, inputs)
+	return "", fmt.Errorf("the headers or libraries of %s keep changing", job.Sources[0].Name)
 }
 
 func (j Job) files() []File { return slices.Concat(j.Sources, j.Headers) }

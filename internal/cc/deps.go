@@ -3,7 +3,9 @@ package cc
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -36,4 +38,12 @@ func linkerInputs(rules string) []string {
 		}
 	}
 	return paths
+}
+
+// changedSince ignores dates in the future, which only mean a wrong clock.
+func changedSince(start time.Time, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.ModTime().After(start) && !info.ModTime().After(time.Now())
+	})
 }
