@@ -1,0 +1,85 @@
+package emu
+
+// code is what the machine has decoded.
+type code struct {
+	blocks     []*Block // by id; ids outlive the code, since events refer to them
+	instrCount int
+	instrs     map[uint64]*Instr
+	blockAt    map[blockKey]*Block
+}
+
+type blockKey struct {
+	addr uint64
+	size int // one more than Unicorn reports; 0 for an emulated instruction
+}
+
+// instrAt returns the instruction that code starts with.
+func (m *Machine) instrAt(addr uint64, code []byte) *Instr {
+	img, bias := m.ImageAt(addr)
+	if in := m.instrs[addr]; in != nil && in.Image == img && len(code) >= len(in.code) &&
+		string(code[:len(in.code)]) == in.code {
+		return in
+	}
+	in := m.Arch.Decode(code, addr)
+	in.ID, in.Image, in.Bias = m.instrCount, img, bias
+	in.code = string(code[:min(len(code), in.Length)])
+	m.instrCount++
+	m.instrs[addr] = &in
+	return &in
+}
+
+// block returns the block of these instructions, which is new unless it is the one known under key.
+func (m *Machine) block(key blockKey, instrs []*Instr) *Block {
+	b := m.blockAt[key]
+	same := b != nil && len(b.Instrs) == len(instrs)
+	for i := 0; same && i < len(instrs); i++ {
+		same = b.Instrs[i] == instrs[i]
+	}
+	if !same {
+		b = &Block{ID: len(m.blocks), Instrs: instrs}
+		m.blocks = append(m.blocks, b)
+		m.blockAt[key] = b
+	}
+	return b
+}
+
+// handler is the machine as the engine's hooks see it.
+type handler Machine
+
+func (h *handler) Flush() { (*Machine)(h).flush() }
+
+func (h *handler) Translate(addr uint64, need uint8) (uint64, uint8) {
+	m := (*Machine)(h)
+	p, perm := m.touch(addr, Perm(need))
+	if p == nil {
+		m.fault = Trap{PageFault, addr, Perm(need)}
+		return 0, 0
+	}
+	return p.frame, uint8(perm)
+}
+
+// Block decodes a block up to its first instruction that the CPU must not run,
+// and declines it if Unicorn translated it without a stop there.
+func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok bool) {
+	m := (*Machine)(h)
+	code := m.fetch(addr, size+m.Arch.MaxLength)
+	var instrs []*Instr
+	for at := 0; at < len(code) && (at == 0 || at < size); {
+		in := m.instrAt(addr+uint64(at), code[at:])
+		if in.Emulate != nil {
+			if m.engine.StopAt(in.Addr) {
+				m.staleInstrs = append(m.staleInstrs, in.Addr)
+			}
+			if at == 0 || len(m.staleInstrs) > 0 {
+				return 0, 0, false, false
+			}
+			break
+		}
+		instrs = append(instrs, in)
+		at += in.Length
+	}
+	first, _ := m.MappingAt(addr)
+	last, _ := m.MappingAt(addr + uint64(max(size, 1)) - 1)
+	writable := (first.Perm|last.Perm)&Write != 0
+	return uint32(m.block(blockKey{addr, size + 1}, instrs).ID), len(instrs), !writable, true
+}

@@ -1,0 +1,192 @@
+package emu
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+
+	"keyhole/emu/image"
+)
+
+// PageSize is the size of a guest page.
+const PageSize = 4096
+
+// Perm is a set of page permissions, with the values of PROT_READ and its kin.
+type Perm uint8
+
+// The permissions.
+const (
+	Read Perm = 1 << iota
+	Write
+	Exec
+)
+
+func (p Perm) String() string {
+	text := []byte("rwx")
+	for i := range text {
+		if p&(1<<i) == 0 {
+			text[i] = '-'
+		}
+	}
+	return string(text)
+}
+
+// Mapping is a range of private pages. They get memory when first touched.
+type Mapping struct {
+	Start, End uint64
+	Perm       Perm
+	Label      string
+	// Data is what the pages hold at first; zeros follow it. It is never written.
+	Data []byte
+	// Image is the ELF file that is mapped, if any, from Offset on.
+	Image  *image.Image
+	Offset uint64
+}
+
+func (p Mapping) String() string {
+	return fmt.Sprintf("%#x-%#x %s %s", p.Start, p.End, p.Perm, image.Printable(p.Label))
+}
+
+// Mappings lists the address space in order. The caller must not change the list.
+func (m *Machine) Mappings() []Mapping { return m.mappings }
+
+// firstAbove is the index of the first mapping that ends above addr.
+func (m *Machine) firstAbove(addr uint64) int {
+	return sort.Search(len(m.mappings), func(i int) bool { return m.mappings[i].End > addr })
+}
+
+// MappingAt finds the mapping that holds addr.
+func (m *Machine) MappingAt(addr uint64) (Mapping, bool) {
+	if i := m.firstAbove(addr); i < len(m.mappings) && m.mappings[i].Start <= addr {
+		return m.mappings[i], true
+	}
+	return Mapping{}, false
+}
+
+// ImageAt finds the ELF file mapped at addr, and how far it lies from its link-time addresses.
+func (m *Machine) ImageAt(addr uint64) (img *image.Image, bias uint64) {
+	if p, ok := m.MappingAt(addr); ok && p.Image != nil {
+		if linked, ok := p.Image.AddressOf(p.Offset + addr - p.Start); ok {
+			return p.Image, addr - linked
+		}
+	}
+	return nil, 0
+}
+
+// splitAt makes addr a boundary, and returns the index of the first mapping at or above it.
+func (m *Machine) splitAt(addr uint64) int {
+	i := m.firstAbove(addr)
+	if i == len(m.mappings) || m.mappings[i].Start >= addr {
+		return i
+	}
+	upper := m.mappings[i]
+	skipped := addr - upper.Start
+	upper.Start, upper.Offset = addr, upper.Offset+skipped
+	upper.Data = upper.Data[min(skipped, uint64(len(upper.Data))):]
+	m.mappings[i].End = addr
+	m.mappings = slices.Insert(m.mappings, i+1, upper)
+	return i + 1
+}
+
+// Map adds a mapping of whole pages in place of whatever was there.
+func (m *Machine) Map(p Mapping) {
+	m.Unmap(p.Start, p.End)
+	m.insert(p)
+}
+
+func (m *Machine) insert(p Mapping) {
+	i := m.firstAbove(p.Start)
+	if i > 0 {
+		below := &m.mappings[i-1]
+		anonymous := len(below.Data) == 0 && len(p.Data) == 0 && below.Image == nil && p.Image == nil
+		if anonymous && below.End == p.Start && below.Perm == p.Perm && below.Label == p.Label {
+			below.End = p.End
+			m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
+			return
+		}
+	}
+	m.mappings = slices.Insert(m.mappings, i, p)
+	m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
+}
+
+// Unmap removes the pages of a range. It may hold gaps.
+func (m *Machine) Unmap(start, end uint64) {
+	first := m.splitAt(start)
+	if last := m.splitAt(end); first < last {
+		m.mappings = slices.Delete(m.mappings, first, last)
+		m.Discard(start, end)
+	}
+}
+
+// Discard returns the pages of a range to their first contents.
+func (m *Machine) Discard(start, end uint64) {
+	pages := m.changePages(start, end)
+	for _, addr := range pages {
+		m.freeFrames = append(m.freeFrames, m.pages[addr].frame)
+		delete(m.pages, addr)
+	}
+	if len(pages) > 0 {
+		m.note(Note{Kind: NoteDiscard, Addr: start, Size: end - start})
+		// A batch brings its pages in before its events, so the next contents need the next batch.
+		m.flush()
+	}
+}
+
+// Protect sets the permissions of the mapped pages of a range.
+func (m *Machine) Protect(start, end uint64, perm Perm) {
+	first := m.splitAt(start)
+	for i, last := first, m.splitAt(end); i < last; i++ {
+		m.mappings[i].Perm = perm
+	}
+	m.changePages(start, end)
+}
+
+// Move gives the mappings of a range new addresses, with their contents and
+// their taint, in place of whatever was there. The two ranges must not overlap.
+func (m *Machine) Move(start, end, to uint64) {
+	m.Unmap(to, to+end-start)
+	first := m.splitAt(start)
+	last := m.splitAt(end)
+	moved := slices.Clone(m.mappings[first:last])
+	m.mappings = slices.Delete(m.mappings, first, last)
+	for _, p := range moved {
+		p.Start, p.End = p.Start-start+to, p.End-start+to
+		m.insert(p)
+	}
+	for _, addr := range m.changePages(start, end) {
+		m.pages[addr-start+to] = m.pages[addr]
+		delete(m.pages, addr)
+	}
+	m.note(Note{Kind: NoteMove, Addr: start, Size: end - start, To: to})
+	m.flush()
+}
+
+// changePages lists the touched pages of a range in order, and drops what is cached about them.
+func (m *Machine) changePages(start, end uint64) []uint64 {
+	pages := PagesIn(m.pages, start, end)
+	for _, addr := range pages {
+		m.staleTLB = true
+		m.staleCode = m.staleCode || m.pages[addr].executed
+	}
+	return pages
+}
+
+// PagesIn lists in order the keys of a table of pages that lie in a range, however large it is.
+func PagesIn[P any](table map[uint64]P, start, end uint64) []uint64 {
+	var found []uint64
+	if (end-start)/PageSize < uint64(len(table)) {
+		for addr := start; addr < end; addr += PageSize {
+			if _, ok := table[addr]; ok {
+				found = append(found, addr)
+			}
+		}
+		return found
+	}
+	for addr := range table {
+		if start <= addr && addr < end {
+			found = append(found, addr)
+		}
+	}
+	slices.Sort(found)
+	return found
+}

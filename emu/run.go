@@ -1,0 +1,140 @@
+package emu
+
+import (
+	"errors"
+	"fmt"
+
+	"keyhole/emu/unicorn"
+)
+
+// Watch calls f whenever the instruction at addr is about to run. It costs
+// microseconds a call, so it is for rare places such as the entry of a function.
+func (m *Machine) Watch(addr uint64, f func(*Machine)) {
+	m.watches[addr] = append(m.watches[addr], f)
+	if m.engine.StopAt(addr) && m.instrs[addr] != nil {
+		m.staleCode = true
+	}
+}
+
+// Unwatch ends the watches of a range.
+func (m *Machine) Unwatch(start, end uint64) {
+	for addr := range m.watches {
+		if start <= addr && addr < end {
+			delete(m.watches, addr)
+		}
+	}
+}
+
+// Run executes until a trap, or until Executed reaches limit. Unless the machine
+// is exact it finishes the block under way. An error is a refusal or a failure of keyhole.
+func (m *Machine) Run(limit uint64) (Trap, error) {
+	for m.err == nil && m.Executed() < limit {
+		pc := m.PC()
+		if watches := m.watches[pc]; len(watches) > 0 && m.watched != m.Executed()+1 {
+			m.watched = m.Executed() + 1
+			for _, f := range watches {
+				f(m)
+			}
+			continue
+		}
+		run := m.runCPU
+		if in := m.instrs[pc]; in != nil && in.Emulate != nil {
+			run = m.runEmulated
+		}
+		if trap, err := run(pc, limit); trap.Kind != NoTrap || err != nil {
+			if m.err != nil {
+				break
+			}
+			return trap, err
+		}
+	}
+	return Trap{}, m.err
+}
+
+// runEmulated runs one instruction in place of the CPU.
+func (m *Machine) runEmulated(pc, limit uint64) (Trap, error) {
+	code := m.fetch(pc, m.Arch.MaxLength)
+	if len(code) == 0 {
+		return Trap{PageFault, pc, Exec}, nil
+	}
+	in := m.instrAt(pc, code)
+	if in.Emulate == nil { // the code has changed
+		return m.runCPU(pc, limit)
+	}
+	if m.stream != nil {
+		b := m.block(blockKey{addr: pc}, []*Instr{in})
+		m.engine.Append(Event{Addr: pc, Value: uint64(b.ID), PC: 1, Kind: unicorn.EventBlock})
+	}
+	m.emulating = pc
+	m.engine.Charge(1)
+	m.SetPC(pc + uint64(in.Length))
+	trap, err := in.Emulate(m)
+	if errors.As(err, &trap) {
+		err = nil
+	}
+	if err != nil || trap.Kind >= PageFault {
+		m.SetPC(pc)
+		m.engine.Charge(-1)
+		m.engine.Cut(0, pc)
+	}
+	if err != nil {
+		err = fmt.Errorf("at %s: %s: %w", m.Where(pc), m.Disassemble(pc), err)
+	}
+	return trap, err
+}
+
+func (m *Machine) runCPU(pc, limit uint64) (Trap, error) {
+	if m.staleTLB {
+		m.engine.FlushTLB()
+	}
+	if m.staleCode {
+		m.engine.FlushCode()
+	} else {
+		for _, addr := range m.staleInstrs {
+			m.engine.FlushInstr(addr)
+		}
+	}
+	m.staleCode, m.staleTLB, m.staleInstrs, m.fault = false, false, nil, Trap{}
+	exit, err := m.engine.Run(pc, limit)
+	if err != nil {
+		return Trap{}, err
+	}
+	var trap Trap
+	switch exit.Reason {
+	case unicorn.Budget, unicorn.Declined:
+		m.SetPC(exit.Detail)
+		return Trap{}, nil
+	case unicorn.Address:
+		m.SetPC(exit.Detail)
+	case unicorn.Interrupt:
+		trap.Kind = m.Arch.Interrupt(uint32(exit.Detail))
+	case unicorn.Invalid:
+		return Trap{}, fmt.Errorf("at %s: %s: the emulator cannot run this instruction",
+			m.Where(m.PC()), m.Disassemble(m.PC()))
+	case unicorn.Exception:
+		trap = m.fault
+		if trap.Need == Exec { // found while translating, so the last block ran to its end
+			return trap, nil
+		}
+	}
+	if trap.Kind == NoTrap && exit.Reason != unicorn.Address {
+		return Trap{}, fmt.Errorf("at %s: the CPU stopped for no known reason", m.Where(m.PC()))
+	}
+	m.cut(exit)
+	return trap, nil
+}
+
+// cut takes back the instructions of the last block that did not run.
+func (m *Machine) cut(exit unicorn.Exit) {
+	if exit.Count == 0 {
+		return
+	}
+	pc := m.PC()
+	for i, in := range m.blocks[exit.Block].Instrs {
+		if in.Addr == pc {
+			m.engine.Charge(i - exit.Count)
+			m.engine.Cut(i, pc)
+			return
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package emu
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"keyhole/emu/unicorn"
+)
+
+// Event is a block, an access of the block before it, or a reference to a note.
+type Event = unicorn.Event
+
+// Batch is a stretch of the event stream. It holds whole blocks only.
+type Batch struct {
+	Events []Event
+	Blocks []*Block // all so far, by id
+	Notes  []Note
+	// Pages hold the contents, before this batch, of the pages that it touches first.
+	Pages []Page
+}
+
+// Page is the contents of a guest page.
+type Page struct {
+	Addr uint64
+	Data []byte
+}
+
+// NoteKind says what a Note reports.
+type NoteKind uint8
+
+// The kinds of note. A range is Addr and Size.
+const (
+	NoteWrite    NoteKind = iota // the kernel wrote Data at Addr, from Cell if that is set
+	NoteFill                     // the kernel loaded Cell from a range, or with a public value if Size is 0
+	NoteSecret                   // a range is secret, by the means named in Label
+	NotePublic                   // a range is public
+	NoteMap                      // a range was mapped as Label
+	NoteDiscard                  // the pages of a range are gone
+	NoteMove                     // the pages of a range are now at To
+	NoteThread                   // thread To runs; if it is new, it has the registers of the last one
+	NoteAllocate                 // a range is a heap object
+	NoteFree                     // the heap object at Addr is no more
+)
+
+// Note is something that happened between instructions.
+type Note struct {
+	Kind       NoteKind
+	Cell       Cell
+	Addr, Size uint64
+	To         uint64
+	Data       []byte
+	Label      string
+}
+
+// A Consumer takes the event stream, on a goroutine of its own. It must not
+// call the machine, which has run on, nor keep the batch's events.
+type Consumer interface {
+	Consume(*Batch)
+}
+
+const buffersInFlight = 8
+
+// stream carries batches from the machine to its consumer.
+type stream struct {
+	batch Batch
+	full  chan Batch
+	empty chan unicorn.Buffer
+	done  chan error
+}
+
+func (m *Machine) startStream(consumer Consumer) {
+	s := &stream{
+		full:  make(chan Batch, buffersInFlight),
+		empty: make(chan unicorn.Buffer, buffersInFlight),
+		done:  make(chan error, 1),
+	}
+	for range buffersInFlight {
+		s.empty <- unicorn.NewBuffer()
+	}
+	go func() {
+		var err error
+		for batch := range s.full {
+			if err == nil {
+				err = consume(consumer, &batch)
+			}
+			s.empty <- batch.Events
+		}
+		s.done <- err
+	}()
+	m.stream = s
+	m.engine.Record(<-s.empty)
+}
+
+// consume turns a consumer's panic into an error, so that a broken analysis is never a clean result.
+func consume(consumer Consumer, batch *Batch) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("internal error in the analysis: %v\n%s", r, debug.Stack())
+		}
+	}()
+	consumer.Consume(batch)
+	return nil
+}
+
+func (m *Machine) send() {
+	s := m.stream
+	s.batch.Events, s.batch.Blocks = m.engine.Recorded(), m.blocks
+	s.full <- s.batch
+	s.batch = Batch{}
+}
+
+func (m *Machine) flush() {
+	if m.stream != nil {
+		m.send()
+		m.engine.Record(<-m.stream.empty)
+	}
+}
+
+func (m *Machine) endStream() error {
+	s := m.stream
+	m.send()
+	close(s.full)
+	err := <-s.done
+	for range buffersInFlight {
+		(<-s.empty).Free()
+	}
+	m.stream, m.tracing = nil, false
+	return err
+}
+
+// maxNotes keeps a guest that does little but call its kernel from filling memory with notes.
+const maxNotes = 256
+
+func (m *Machine) note(n Note) {
+	if m.stream == nil {
+		return
+	}
+	m.engine.Append(Event{Kind: unicorn.EventNote})
+	events := m.engine.Recorded()
+	events[len(events)-1].Value = uint64(len(m.stream.batch.Notes))
+	m.stream.batch.Notes = append(m.stream.batch.Notes, n)
+	if len(m.stream.batch.Notes) >= maxNotes {
+		m.flush()
+	}
+}
+
+// Note puts a note in the stream, for the kinds that the machine does not report by itself:
+// NoteFill, NoteThread, NoteAllocate and NoteFree.
+func (m *Machine) Note(n Note) { m.note(n) }
+
+// Trace starts recording accesses. Until then, which is usually until the
+// first secret exists, the stream has only blocks and notes and the guest runs at full speed.
+func (m *Machine) Trace() {
+	if m.stream != nil && !m.tracing {
+		m.tracing = true
+		m.engine.RecordAccesses()
+	}
+}

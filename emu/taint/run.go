@@ -1,0 +1,105 @@
+package taint
+
+import (
+	"math/bits"
+
+	"keyhole/emu"
+	"keyhole/emu/unicorn"
+)
+
+// run applies a block's effects, and returns the events that it did not use.
+func (t *Tracker) run(p *program, events []emu.Event) []emu.Event {
+	cells, ops, origins := &t.cells, p.ops, t.origins
+	for i := range ops {
+		o := &ops[i]
+		v := cells[o.a]&o.fromA | cells[o.b]&o.fromB
+		if origins != nil {
+			origins.gather(cells, o)
+		}
+		if o.kind == emu.Copy {
+			wide, negated := uint64(v), -uint32(v)
+			wide |= (wide&uint64(o.smear))<<1 | uint64(emu.Bytes(negated)&o.carry|emu.Bytes(negated>>16)&o.any)
+			v = emu.Bytes(wide << 16 >> (o.shift & 63))
+		} else {
+			var writes bool
+			if v, events, writes = t.apply(p.block, o, v, events); !writes {
+				continue
+			}
+		}
+		cells[o.dst] = cells[o.dst]&o.keep | v&o.set
+		if origins != nil && v&o.set != 0 {
+			origins.cells[o.dst] = origins.through(p.block.Instrs[o.index])
+		}
+	}
+	return events
+}
+
+// apply runs an op other than Copy on its sources v, and says whether it has a result.
+func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event) (emu.Bytes, []emu.Event, bool) {
+	switch o.kind {
+	case emu.Load:
+		addr, size, rest := nextAccess(events, unicorn.EventLoad, o.pc, int(o.arg))
+		if size == 0 {
+			return 0, events, false
+		}
+		if o.keepsValue {
+			t.read(addr, t.loaded[:size])
+		}
+		return t.load(block, o, addr, size, v), rest, true
+	case emu.Store:
+		return 0, t.storeValue(block, o, v, events), false
+	case emu.Lanes:
+		return lanes(v, int(o.arg)), events, true
+	case emu.Permute:
+		var out emu.Bytes
+		for ; v != 0; v &= v - 1 {
+			out |= o.table.Reaches[bits.TrailingZeros16(uint16(v))]
+		}
+		return out, events, true
+	case emu.ShuffleLoaded, emu.MaskLoaded:
+		return t.byLoaded(o.kind, v), events, true
+	case emu.LoadAny, emu.Restore:
+		v, events = t.loadMany(block, o, v, events)
+		return v, events, o.kind == emu.LoadAny
+	case emu.StoreAny, emu.Save:
+		return 0, t.storeMany(block, o, v, events), false
+	case emu.Address:
+		t.use(block, o, v, AsAddress)
+	case emu.Branch:
+		t.use(block, o, v, AsBranch)
+	case countApproximate:
+		if v != 0 {
+			t.approximate[block.Instrs[o.index]]++
+		}
+	}
+	return 0, events, false
+}
+
+func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use) {
+	if v != 0 && t.Observer.Use != nil {
+		if t.origins != nil {
+			t.origins.through(block.Instrs[o.index])
+		}
+		t.Observer.Use(block.Instrs[o.index], use)
+	}
+}
+
+func lanes(v emu.Bytes, width int) (out emu.Bytes) {
+	for lane := emu.LowBytes(width); v != 0; lane <<= width {
+		if v&lane != 0 {
+			out, v = out|lane, v&^lane
+		}
+	}
+	return out
+}
+
+func (t *Tracker) byLoaded(kind emu.Op, v emu.Bytes) (out emu.Bytes) {
+	for i, control := range t.loaded {
+		if kind == emu.MaskLoaded && control != 0 {
+			out |= v & (1 << i)
+		} else if kind == emu.ShuffleLoaded && control < 0x80 {
+			out |= v >> (control % 16) & 1 << i
+		}
+	}
+	return out
+}

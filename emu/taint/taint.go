@@ -1,0 +1,196 @@
+// Package taint follows secrets through a machine's event stream, byte by
+// byte, and keeps a copy of guest memory in step with it. It knows no ISA.
+//
+// Taint follows data and secret-indexed loads. It does not follow control: a
+// branch on a secret is reported as such, and so is an address made from one.
+package taint
+
+import (
+	"keyhole/emu"
+	"keyhole/emu/unicorn"
+)
+
+// Store is a write of at most 16 bytes, as one instruction made it. It is valid only during its callback.
+type Store struct {
+	Instr *emu.Instr // nil if the kernel wrote
+	Step  uint64     // how many instructions ran before
+	Addr  uint64
+	Size  int
+	// Secret and Was are the tainted bytes after and before the write; bit i is the byte at Addr+i.
+	Secret, Was emu.Bytes
+	Old         [16]byte // what the bytes held before
+}
+
+// Use is a way in which a secret shows other than as data.
+type Use uint8
+
+// The uses.
+const (
+	AsAddress Use = iota
+	AsBranch
+)
+
+// Observer is told what happens, in order. Any of its functions may be nil.
+type Observer struct {
+	// Block comes before the effects of the instructions of b that ran.
+	Block func(b *emu.Block, count int)
+	// Store comes after the tracker's memory has changed.
+	Store func(*Store)
+	// Load gives the tainted bytes of a read, as in Store.
+	Load func(in *emu.Instr, addr uint64, size int, secret emu.Bytes)
+	Use  func(in *emu.Instr, use Use)
+	// Note comes before the note takes effect.
+	Note func(*emu.Note)
+}
+
+// Options say how much a tracker does.
+type Options struct {
+	// Origins remembers where taint came from, for Path.
+	Origins bool
+	// MemoryOnly skips taint, for observers that could not see it anyway.
+	MemoryOnly bool
+}
+
+type cells [256]emu.Bytes
+
+// Tracker is an emu.Consumer. Its methods are for its observer's callbacks, and for after the machine has closed.
+type Tracker struct {
+	Observer Observer
+
+	memory
+	cells     cells
+	threads   map[uint64]*cells
+	thread    uint64
+	step      uint64
+	bigEndian bool
+	options   Options
+
+	programs    []*program // by block id
+	cutPrograms map[[2]int]*program
+	origins     *origins
+	store       Store
+	loaded      [16]byte // the value of the last load whose bytes were asked for
+	approximate map[*emu.Instr]uint64
+	unexpected  uint64
+}
+
+// New makes a tracker for a machine of the given architecture.
+func New(arch *emu.Arch, options Options) *Tracker {
+	t := &Tracker{
+		memory:      memory{pages: map[uint64]*page{}},
+		threads:     map[uint64]*cells{},
+		bigEndian:   arch.BigEndian(),
+		options:     options,
+		cutPrograms: map[[2]int]*program{},
+		approximate: map[*emu.Instr]uint64{},
+	}
+	if options.Origins {
+		t.origins = newOrigins()
+	}
+	return t
+}
+
+// Step is the number of instructions in the blocks that are finished.
+func (t *Tracker) Step() uint64 { return t.step }
+
+// Cell returns the tainted bytes of a register. Within a block, one that is about to be overwritten may be stale.
+func (t *Tracker) Cell(c emu.Cell) emu.Bytes { return t.cells[c] }
+
+// Approximate counts how often each instruction without a rule had a secret input.
+func (t *Tracker) Approximate() map[*emu.Instr]uint64 { return t.approximate }
+
+// Unexpected counts the accesses that no effect accounted for. After each, everything
+// that the block could have written is taken to be secret.
+func (t *Tracker) Unexpected() uint64 { return t.unexpected }
+
+// Consume implements emu.Consumer.
+func (t *Tracker) Consume(batch *emu.Batch) {
+	for _, p := range batch.Pages {
+		t.pageIn(p)
+	}
+	for events := batch.Events; len(events) > 0; {
+		event := &events[0]
+		events = events[1:]
+		if event.Kind == unicorn.EventNote {
+			t.note(&batch.Notes[event.Value])
+			continue
+		}
+		block, count := batch.Blocks[event.Value], int(event.PC)
+		if t.Observer.Block != nil {
+			t.Observer.Block(block, count)
+		}
+		switch {
+		case len(t.pages) == 0: // accesses are not recorded yet, so nothing is secret
+		case t.options.MemoryOnly:
+			events = t.replayStores(block, events)
+		default:
+			events = t.run(t.program(block, count), events)
+		}
+		if len(events) > 0 && isAccess(&events[0]) {
+			events = t.giveUpOn(block, events)
+		}
+		t.step += uint64(count)
+	}
+}
+
+func isAccess(e *emu.Event) bool { return e.Kind == unicorn.EventLoad || e.Kind == unicorn.EventStore }
+
+func (t *Tracker) note(n *emu.Note) {
+	if t.Observer.Note != nil {
+		t.Observer.Note(n)
+	}
+	switch n.Kind {
+	case emu.NoteWrite:
+		t.kernelWrite(n)
+	case emu.NoteFill:
+		t.cells[n.Cell] = t.slotTaint(n.Addr, int(n.Size))
+		if t.origins != nil {
+			t.origins.cells[n.Cell] = t.origins.memory[n.Addr]
+		}
+	case emu.NoteSecret:
+		t.mark(n.Addr, n.Size, !t.options.MemoryOnly)
+		if t.origins != nil {
+			t.origins.source(n)
+		}
+	case emu.NotePublic:
+		t.mark(n.Addr, n.Size, false)
+	case emu.NoteDiscard:
+		t.remove(n.Addr, n.Size)
+	case emu.NoteMove:
+		for addr, p := range t.remove(n.Addr, n.Size) {
+			t.pages[addr-n.Addr+n.To] = p
+		}
+	case emu.NoteThread:
+		saved := t.cells
+		t.threads[t.thread], t.thread = &saved, n.To
+		if resumed := t.threads[n.To]; resumed != nil {
+			t.cells = *resumed
+		}
+	}
+}
+
+// kernelWrite reports a write block by block.
+func (t *Tracker) kernelWrite(n *emu.Note) {
+	secret := t.cells[n.Cell]
+	if len(n.Data) <= 16 {
+		secret = t.inMemoryOrder(secret&emu.LowBytes(len(n.Data)), len(n.Data))
+	}
+	for done := 0; done < len(n.Data); {
+		addr := n.Addr + uint64(done)
+		size := min(len(n.Data)-done, 16-int(addr%16))
+		part := anyOf(secret)
+		if len(n.Data) <= 16 {
+			part = secret >> done
+		}
+		var value [16]byte
+		copy(value[:], n.Data[done:])
+		t.store.Instr, t.store.Step = nil, t.step
+		if t.origins != nil {
+			t.origins.stored(addr, size, part, t.origins.cells[n.Cell])
+		}
+		t.write(addr, size, &value, part)
+		done += size
+	}
+}
+
+func anyOf(b emu.Bytes) emu.Bytes { return emu.Bytes(-uint32(b) >> 16) }

@@ -1,0 +1,83 @@
+// Package x86 describes x86-64 to the machine: what each instruction reads and
+// writes, which features the CPU admits to, and what Unicorn gets wrong.
+package x86
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+
+	"keyhole/emu"
+	"keyhole/emu/unicorn"
+	"keyhole/internal/zydis"
+)
+
+// The cells of effects. General and vector registers follow the order of their encoding.
+const (
+	CellRAX   emu.Cell = 1
+	CellXMM0           = CellRAX + 16
+	cellMM0            = CellXMM0 + 16
+	CellFlags          = cellMM0 + 8
+	CellX87            = CellFlags + 1 // the whole x87 state
+	CellMXCSR          = CellX87 + 1
+	cellTemp           = CellMXCSR + 1 // the first of any number
+)
+
+var generalRegisters = [16]unicorn.Register{
+	unicorn.RAX, unicorn.RCX, unicorn.RDX, unicorn.RBX, unicorn.RSP, unicorn.RBP, unicorn.RSI, unicorn.RDI,
+	unicorn.R8, unicorn.R9, unicorn.R10, unicorn.R11, unicorn.R12, unicorn.R13, unicorn.R14, unicorn.R15,
+}
+
+// Arch is x86-64.
+var Arch = &emu.Arch{
+	Name:        "x86-64",
+	ELF:         elf.EM_X86_64,
+	ByteOrder:   binary.LittleEndian,
+	WordSize:    8,
+	MaxLength:   zydis.MaxLength,
+	CPU:         unicorn.X86,
+	PC:          unicorn.RIP,
+	SP:          unicorn.RSP,
+	Args:        []unicorn.Register{unicorn.RDI, unicorn.RSI, unicorn.RDX, unicorn.RCX, unicorn.R8, unicorn.R9},
+	Result:      unicorn.RAX,
+	Registers:   registers(),
+	Reset:       reset,
+	Decode:      decode,
+	Disassemble: zydis.Format,
+	Interrupt:   interrupt,
+}
+
+func registers() (all []emu.Register) {
+	for i, id := range generalRegisters {
+		name := (zydis.RAX + zydis.Reg(i)).String()
+		all = append(all, emu.Register{Name: name, ID: id, Size: 8, Cell: CellRAX + emu.Cell(i)})
+	}
+	all = append(all, emu.Register{Name: "rip", ID: unicorn.RIP, Size: 8},
+		emu.Register{Name: "rflags", ID: unicorn.RFLAGS, Size: 8, Cell: CellFlags})
+	for i := range 16 {
+		all = append(all, emu.Register{Name: fmt.Sprint("xmm", i), ID: unicorn.XMM0 + unicorn.Register(i),
+			Size: 16, Cell: CellXMM0 + emu.Cell(i)})
+	}
+	return all
+}
+
+func reset(m *emu.Machine) {
+	const osSavesSSE = 1<<9 | 1<<10 // without these, fxsave leaves out the vector registers
+	m.SetReg(unicorn.CR4, m.Reg(unicorn.CR4)|osSavesSSE)
+	m.SetReg(unicorn.RFLAGS, 0x202)
+	m.SetReg(unicorn.MXCSR, 0x1f80)
+	m.SetReg(unicorn.FPCW, 0x37f)
+	m.SetReg(unicorn.FPTag, 0xffff)
+}
+
+func interrupt(number uint32) emu.TrapKind {
+	switch number {
+	case 0, 16, 19:
+		return emu.Arithmetic
+	case 1, 3:
+		return emu.Breakpoint
+	case 6:
+		return emu.Illegal
+	}
+	return emu.Protection
+}
