@@ -1,0 +1,38 @@
+package results
+
+import (
+	"math"
+	"strconv"
+)
+
+// A Kind says what a figure is, so that a modelled one is never taken for a
+// measured one.
+type Kind string
+
+// The kinds of figure.
+const (
+	Count          Kind = "count" // of instructions, stores, keys, bytes...
+	Bits           Kind = "bits"
+	Ratio          Kind = "ratio"           // of two counts
+	Statistic      Kind = "statistic"       // such as Welch's t
+	ModelledCycles Kind = "modelled cycles" // from a cycle model
+	NativeTime     Kind = "native time"     // seconds on the host
+	NativeRatio    Kind = "native ratio"    // of two native times
+)
+
+// A Metric is one figure of a result. Expectations, sweeps and tables address
+// it by its name: the section, a dot, then lower-case words joined by
+// underscores, as in "scan.collisions". A truth value is a Count of 0 or 1.
+type Metric struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	Kind  Kind    `json:"kind"`
+}
+
+// Text formats the value: a whole number in full, any other to four digits.
+func (m Metric) Text() string {
+	if m.Value == math.Trunc(m.Value) || math.Abs(m.Value) >= 1000 {
+		return strconv.FormatFloat(m.Value, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(m.Value, 'g', 4, 64)
+}
