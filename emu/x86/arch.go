@@ -14,13 +14,15 @@ import (
 
 // The cells of effects. General and vector registers follow the order of their encoding.
 const (
-	CellRAX   emu.Cell = 1
-	CellXMM0           = CellRAX + 16
-	cellMM0            = CellXMM0 + 16
-	CellFlags          = cellMM0 + 8
-	CellX87            = CellFlags + 1 // the whole x87 state
-	CellMXCSR          = CellX87 + 1
-	cellTemp           = CellMXCSR + 1 // the first of any number
+	CellRAX        emu.Cell = 1
+	CellXMM0                = CellRAX + 16
+	cellMM0                 = CellXMM0 + 16
+	CellFlags               = cellMM0 + 8
+	CellX87                 = CellFlags + 1 // the whole x87 state
+	CellMXCSR               = CellX87 + 1
+	cellX87Control          = CellMXCSR + 1
+	cellX87Status           = cellX87Control + 1 // only on its way to and from memory
+	cellTemp                = cellX87Status + 1  // the first of any number
 )
 
 var generalRegisters = [16]unicorn.Register{

@@ -15,6 +15,9 @@ func decode(code []byte, addr uint64) emu.Instr {
 		return emu.Instr{Addr: addr, Length: len(code[:min(len(code), zydis.MaxLength)]), Emulate: trap(emu.Illegal)}
 	}
 	out := emu.Instr{Addr: addr, Length: in.Length}
+	var exact bool
+	out.Effects, exact = effects(&in)
+	out.Approximate = !exact
 	switch in.Category {
 	case "COND_BR", "UNCOND_BR":
 		out.Flow = emu.Jump

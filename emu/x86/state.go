@@ -1,0 +1,64 @@
+package x86
+
+import (
+	"keyhole/emu"
+	"keyhole/internal/zydis"
+)
+
+// The x87 registers share one taint, which only fxrstor clears. MMX registers are the
+// same silicon under other names, so CellX87 says which kind of instruction left a secret there.
+const (
+	byX87 emu.Bytes = 1 << iota
+	byMMX
+)
+
+var stateRules = map[string]rule{
+	"fxsave fxsave64":   saveState,
+	"fxrstor fxrstor64": restoreState,
+	"ldmxcsr":           func(b *builder) { b.load(b.Operands[0], CellMXCSR, 0) },
+	"stmxcsr":           func(b *builder) { b.result(copied(value{CellMXCSR, 15})) },
+	"fnstcw":            func(b *builder) { b.result(copied(value{cellX87Control, 3})) },
+	"fldcw":             func(b *builder) { b.load(b.Operands[0], cellX87Control, 0) },
+	"emms fwait fnop":   nothing,
+}
+
+// savedState is the layout of fxsave.
+var savedState = func() *emu.Table {
+	slots := []emu.Slot{{Offset: 0, Size: 2, Cell: cellX87Control}, {Offset: 2, Size: 3, Cell: cellX87Status},
+		{Offset: 24, Size: 4, Cell: CellMXCSR}, {Offset: 32, Size: 8 * 16, Cell: CellX87}}
+	for i := range 16 {
+		slots = append(slots, emu.Slot{Offset: 160 + 16*i, Size: 16, Cell: CellXMM0 + emu.Cell(i)})
+	}
+	return &emu.Table{Slots: slots}
+}()
+
+func saveState(b *builder) {
+	b.reveal(emu.Address, address(b.Operands[0]))
+	b.assign(cellX87Status, 0, allBytes, mixed(value{CellX87, allBytes}))
+	b.emit(term{op: emu.Save, table: savedState}, emu.NoCell, 0)
+}
+
+func restoreState(b *builder) {
+	area := b.Operands[0]
+	b.emit(term{op: emu.Restore, a: whole(area.Base), b: whole(area.Index), table: savedState}, emu.NoCell, 0)
+	b.assign(CellX87, allBytes, allBytes, mixed(value{cellX87Status, allBytes}))
+}
+
+func isX87(in *zydis.Inst) bool { return in.Category == "X87_ALU" || in.Category == "FCMOV" }
+
+func x87(b *builder) {
+	state := value{CellX87, allBytes}
+	b.assign(CellX87, allBytes, byX87, mixed(state, b.tested(), value{cellX87Control, 3}))
+	for _, o := range b.Operands {
+		switch {
+		case o.Kind == zydis.Memory && o.Action&zydis.AnyReading != 0:
+			b.emit(term{op: emu.LoadAny, a: whole(o.Base), b: whole(o.Index), set: byX87}, CellX87, allBytes)
+		case o.Kind == zydis.Memory:
+			b.reveal(emu.Address, address(o))
+			b.sink(emu.StoreAny, 0, copied(state))
+		case !whole(o.Reg).public():
+			b.write(o, mixed(state))
+		}
+	}
+	b.setFlagsKeeping(zydis.OF|zydis.SF|zydis.AF, state)
+}
