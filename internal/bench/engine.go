@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+)
+
+func init() {
+	register("exec", "keyhole exec beside qemu-x86_64", benchExec)
+	register("scan", "one pass of keyhole scan beside Memcheck", benchScan)
+	register("growth", "keyhole scan at ten times the rounds", benchGrowth)
+}
+
+// A workload is a static probe with its key.
+type workload struct {
+	name, elf, key string
+	rounds         int
+}
+
+func (w workload) String() string { return fmt.Sprintf("%s, %d rounds", w.name, w.rounds) }
+
+func (w workload) under(tool ...string) command {
+	return cmd(append(tool, w.elf, w.key, strconv.Itoa(w.rounds))...)
+}
+
+func (w workload) scanned(b *bench) command {
+	c := w.under(b.keyhole, "scan", "--runs", "1", "--")
+	c.mayExit = 1
+	return c
+}
+
+func (b *bench) eachWorkload(measure func(workload) error) (err error) {
+	for _, w := range []workload{{name: "eddsa", rounds: 500}, {name: "ecdh", rounds: 30}} {
+		if w.elf, w.key, err = b.guest(w.name, "-static"); err != nil {
+			return err
+		}
+		if err := measure(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func benchExec(b *bench) error {
+	b.row("guest", "qemu", "keyhole", "ratio")
+	return b.eachWorkload(func(w workload) error {
+		u, err := b.race(w.under("qemu-x86_64"), w.under(b.keyhole, "exec", "--"))
+		if err != nil {
+			return err
+		}
+		if !bytes.Equal(u[0].stdout, u[1].stdout) {
+			return fmt.Errorf("%s: keyhole and qemu print different things", w)
+		}
+		b.row(w, u[0], u[1], against(u[1].over(u[0]), 1.5))
+		return nil
+	})
+}
+
+func benchScan(b *bench) error {
+	b.row("guest", "valgrind -q", "keyhole", "ratio", "ratio of CPU time")
+	return b.eachWorkload(func(w workload) error {
+		u, err := b.race(w.under("valgrind", "-q"), w.scanned(b))
+		if err == nil {
+			b.row(w, u[0], u[1], against(u[1].over(u[0]), 3), fmt.Sprintf("%.2fx", u[1].cpu.Seconds()/u[0].cpu.Seconds()))
+		}
+		return err
+	})
+}
+
+func benchGrowth(b *bench) error {
+	b.repeats = 1
+	b.row("guest", "time", "at ten times", "ratio", "peak memory", "at ten times")
+	return b.eachWorkload(func(w workload) error {
+		long := w
+		long.rounds *= 10
+		u, err := b.race(w.scanned(b), long.scanned(b))
+		if err == nil {
+			b.row(w, u[0], u[1], fmt.Sprintf("%.1fx", u[1].over(u[0])),
+				fmt.Sprintf("%d MiB", u[0].peakBytes>>20), fmt.Sprintf("%d MiB", u[1].peakBytes>>20))
+		}
+		return err
+	})
+}

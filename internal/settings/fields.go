@@ -1,0 +1,119 @@
+// Package settings binds TOML, as people write it, to a struct, and derives the
+// struct's JSON Schema and reference from the same tags:
+//
+//	toml:"name"     the key; fields without one are not settings
+//	help:"..."      one sentence for the schema and the reference
+//	default:"..."   the value that a new table starts with
+//	enum:"a,b"      the values of a string
+//	min:"1" max:"8" the range of a number
+//
+// A struct is a table, and a pointer to one is a table that may be absent. A
+// zero value that is also the default means "not set", and is not checked.
+package settings
+
+import (
+	"encoding"
+	"reflect"
+	"strings"
+)
+
+// A field is one key of a table.
+type field struct {
+	reflect.StructField
+	key string
+}
+
+func fieldsOf(table reflect.Type) []field {
+	var fields []field
+	for _, f := range reflect.VisibleFields(bare(table)) {
+		if key := f.Tag.Get("toml"); key != "" && key != "-" {
+			key, _, _ = strings.Cut(key, ",")
+			fields = append(fields, field{f, key})
+		}
+	}
+	return fields
+}
+
+func (f field) in(table reflect.Value) reflect.Value { return table.FieldByIndex(f.Index) }
+
+func (f field) choices() []string {
+	if enum := f.Tag.Get("enum"); enum != "" {
+		return strings.Split(enum, ",")
+	}
+	return nil
+}
+
+// initial is the field's value in a new table.
+func (f field) initial() reflect.Value {
+	v := reflect.New(f.Type).Elem()
+	if text, ok := f.Tag.Lookup("default"); ok {
+		if err := assign(v, parseValue(f.Type, text)); err != nil {
+			panic("settings: bad default for " + f.key + ": " + err.Error())
+		}
+	} else if f.Type.Kind() == reflect.Struct && isTable(f.Type) {
+		reset(v)
+	}
+	return v
+}
+
+// New returns a T that holds its defaults.
+func New[T any]() *T {
+	table := new(T)
+	reset(reflect.ValueOf(table).Elem())
+	return table
+}
+
+func reset(table reflect.Value) {
+	for _, f := range fieldsOf(table.Type()) {
+		f.in(table).Set(f.initial())
+	}
+}
+
+// bare looks through a pointer.
+func bare(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+func isText(t reflect.Type) bool {
+	return reflect.PointerTo(bare(t)).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+func isTable(t reflect.Type) bool { return bare(t).Kind() == reflect.Struct && !isText(t) }
+
+func join(table, key string) string { return strings.TrimPrefix(table+"."+key, ".") }
+
+// walk visits every key that is present under table, a table before its keys.
+func walk(table reflect.Value, prefix string, visit func(key string, f field, v reflect.Value)) {
+	table = reflect.Indirect(table)
+	for _, f := range fieldsOf(table.Type()) {
+		v, key := f.in(table), join(prefix, f.key)
+		if v.Kind() == reflect.Pointer && v.IsNil() {
+			continue
+		}
+		visit(key, f, v)
+		if isTable(f.Type) {
+			walk(v, key, visit)
+		}
+	}
+}
+
+// Each calls visit for every table or value under root that is a T, or whose
+// address is one, in the order of declaration.
+func Each[T any](root any, visit func(key string, value T)) {
+	walk(reflect.ValueOf(root), "", func(key string, _ field, v reflect.Value) {
+		values := []reflect.Value{reflect.Indirect(v)}
+		if v.Kind() == reflect.Slice {
+			for i := range v.Len() {
+				values = append(values, v.Index(i))
+			}
+		}
+		for _, v := range values {
+			if t, ok := v.Addr().Interface().(T); ok {
+				visit(key, t)
+			}
+		}
+	})
+}
