@@ -6,6 +6,7 @@ type code struct {
 	instrCount int
 	instrs     map[uint64]*Instr
 	blockAt    map[blockKey]*Block
+	screened   bool // the CPU stops at emulated instructions without being told each
 }
 
 type blockKey struct {
@@ -16,8 +17,8 @@ type blockKey struct {
 // instrAt returns the instruction that code starts with.
 func (m *Machine) instrAt(addr uint64, code []byte) *Instr {
 	img, bias := m.ImageAt(addr)
-	if in := m.instrs[addr]; in != nil && in.Image == img && len(code) >= len(in.code) &&
-		string(code[:len(in.code)]) == in.code {
+	if in := m.instrs[addr]; in != nil && in.Image == img && len(code) >= in.Length &&
+		string(code[:in.Length]) == in.code {
 		return in
 	}
 	in := m.Arch.Decode(code, addr)
@@ -58,6 +59,37 @@ func (h *handler) Translate(addr uint64, need uint8) (uint64, uint8) {
 	return p.frame, uint8(perm)
 }
 
+// Entropy implements unicorn.X86Handler.
+func (h *handler) Entropy(into []byte) {
+	_, _ = (*Machine)(h).Random("rdrand").Read(into) // never fails
+}
+
+// Screen implements unicorn.X86Handler. It looks at least as far as Unicorn will translate.
+func (h *handler) Screen(addr uint64) uint64 {
+	const longestBlock = 512
+	m := (*Machine)(h)
+	m.screened = true
+	var code []byte
+	at := addr
+	for range longestBlock {
+		if len(code) < m.Arch.MaxLength {
+			code = m.fetch(at, 8*m.Arch.MaxLength)
+		}
+		if len(code) == 0 {
+			break
+		}
+		in := m.instrAt(at, code)
+		if in.Emulate != nil {
+			return at
+		}
+		if in.Flow != Next {
+			break
+		}
+		at, code = at+uint64(in.Length), code[in.Length:]
+	}
+	return addr - 1
+}
+
 // Block decodes a block up to its first instruction that the CPU must not run,
 // and declines it if Unicorn translated it without a stop there.
 func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok bool) {
@@ -67,7 +99,7 @@ func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok
 	for at := 0; at < len(code) && (at == 0 || at < size); {
 		in := m.instrAt(addr+uint64(at), code[at:])
 		if in.Emulate != nil {
-			if m.engine.StopAt(in.Addr) {
+			if !m.screened && m.engine.StopAt(in.Addr) {
 				m.staleInstrs = append(m.staleInstrs, in.Addr)
 			}
 			if at == 0 || len(m.staleInstrs) > 0 {

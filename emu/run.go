@@ -109,6 +109,9 @@ func (m *Machine) runCPU(pc, limit uint64) (Trap, error) {
 	case unicorn.Interrupt:
 		trap.Kind = m.Arch.Interrupt(uint32(exit.Detail))
 	case unicorn.Invalid:
+		if in := m.instrs[m.PC()]; in != nil && in.Emulate != nil { // see Screen
+			return Trap{}, nil
+		}
 		return Trap{}, fmt.Errorf("at %s: %s: the emulator cannot run this instruction",
 			m.Where(m.PC()), m.Disassemble(m.PC()))
 	case unicorn.Exception:

@@ -7,7 +7,7 @@
 
 enum { TRANSLATION_BUFFER = 256 << 20 };
 
-__thread engine *recording;
+__thread engine *recording, *running;
 
 static void stop(engine *e, int why, uint64_t detail) {
   e->stop = why;
@@ -102,9 +102,10 @@ uc_err engine_run(engine *e, uint64_t pc, int record_accesses) {
   e->stop = STOP_NONE;
   e->block.count = 0;
   e->block_event = NULL;
+  running = e;
   recording = record_accesses ? e : NULL;
   uc_err err = uc_emu_start(e->uc, pc, 0, 0, 0);
-  recording = NULL;
+  recording = running = NULL;
   return err;
 }
 

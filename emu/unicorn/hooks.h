@@ -44,6 +44,9 @@ typedef struct {
   int stop;
   uint64_t stop_detail;
 
+  uint8_t entropy[512]; /* for rdrand */
+  size_t entropy_left;
+
   tlb_entry tlb[TLB_ENTRIES];
   block_entry blocks[BLOCK_ENTRIES];
 } engine;
@@ -59,6 +62,8 @@ static inline int tlb_allows(const tlb_entry *t, uint64_t addr, unsigned perm) {
 
 /* The engine whose accesses this thread records, or null. */
 extern __thread engine *recording;
+/* The engine that this thread runs, or null. */
+extern __thread engine *running;
 
 uc_err engine_open(engine *e, uc_arch arch, uc_mode mode, int model, uint64_t memory_size);
 uc_err engine_run(engine *e, uint64_t pc, int record_accesses);
