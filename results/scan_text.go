@@ -1,0 +1,234 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+)
+
+// symbol names a place without its source line.
+func (p Place) symbol() string {
+	switch {
+	case p.Function == "" && p.Module == "":
+		return p.Address.String()
+	case p.Function == "":
+		return p.Module + "+" + p.Address.String()
+	case p.Offset == 0:
+		return p.Function
+	}
+	return fmt.Sprintf("%s+%#x", p.Function, p.Offset)
+}
+
+// String names the source line if there is one, and otherwise the instruction. It is safe to print.
+func (p Place) String() string {
+	if p.Line == 0 {
+		return Printable(p.symbol())
+	}
+	return Printable(fmt.Sprintf("%s (%s:%d)", cmp.Or(p.Function, p.Module), path.Base(p.File), p.Line))
+}
+
+// String describes the object. It is safe to print.
+func (o *MemoryObject) String() string {
+	name := Printable(o.Name)
+	switch o.Kind {
+	case "heap":
+		return fmt.Sprintf("heap object of %d bytes, offset %d, allocated at %s", o.Size, o.Offset, joinPlaces(o.Stack, " < ", 3))
+	case "stack":
+		return fmt.Sprintf("stack frame of %s, offset %d", name, o.Offset)
+	}
+	return fmt.Sprintf("%s %s%+#x", o.Kind, name, o.Offset)
+}
+
+func joinPlaces(places []Place, separator string, limit int) string {
+	var names []string
+	for _, p := range places[:min(limit, len(places))] {
+		names = append(names, p.String())
+	}
+	if len(places) > limit {
+		names = append(names, "...")
+	}
+	return strings.Join(names, separator)
+}
+
+// String lists the source and the functions passed. It is safe to print.
+func (f *Flow) String() string {
+	const atEachEnd = 3
+	names := []string{Printable(f.Source)}
+	for i, p := range f.Steps {
+		if f.Omitted > 0 && i == len(f.Steps)/2 {
+			names = append(names, "...")
+		}
+		names = append(names, Printable(cmp.Or(p.Function, p.Module, p.symbol())))
+	}
+	if names = slices.Compact(names); len(names) > 2*atEachEnd+1 {
+		names = slices.Compact(slices.Replace(names, atEachEnd, len(names)-atEachEnd, "..."))
+	}
+	return strings.Join(names, " > ")
+}
+
+func counted[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// How much the short report shows.
+const (
+	groupsInDetail = 3
+	groupsListed   = 12
+	usesListed     = 3
+)
+
+// WriteText writes the worst few source lines, or with full set, every instruction that stored secret data.
+func (s *Scan) WriteText(w io.Writer, full bool) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n", s.heading())
+	groups := s.groups()
+	if !full {
+		groups = slices.DeleteFunc(groups, func(g *leakGroup) bool { return !g.Worst().Leaks() || g.Worst().Accepted })
+	}
+	for i, g := range groups {
+		if g.Worst().Leaks() && (full || i < groupsInDetail) {
+			s.writeGroup(&b, i+1, g)
+		}
+	}
+	if full {
+		writeInstructions(&b, groups)
+	} else if len(groups) > groupsInDetail {
+		writeRest(&b, groups[groupsInDetail:])
+	}
+	writeUses(&b, "branches", s.Branches, full)
+	writeUses(&b, "addresses", s.Addresses, full)
+	b.WriteString("\n")
+	for _, warning := range s.Warnings {
+		fmt.Fprintf(&b, "warning: %s\n", Printable(warning))
+	}
+	fmt.Fprintf(&b, "%s\n", s.summary())
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func (s *Scan) heading() string {
+	text := fmt.Sprintf("%s under %s, %d-byte blocks", Printable(path.Base(s.Program)), Printable(s.Mode), s.BlockSize)
+	if len(s.Runs) == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s: %s, %s, %s", text, counted(s.Runs[0].Instructions, "instruction", "instructions"),
+		counted(s.Runs[0].SecretBytes, "secret byte", "secret bytes"), counted(len(s.Runs), "run", "runs"))
+}
+
+func (s *Scan) summary() string {
+	var writes, others, leaking, accepted uint64
+	verdicts := map[Verdict]int{}
+	for i := range s.Findings {
+		f := &s.Findings[i]
+		writes += f.Writes
+		others += f.OtherCollisions
+		leaking += oneIf(f.Leaks())
+		accepted += oneIf(f.Accepted)
+		verdicts[f.Verdict]++
+	}
+	stores := counted(writes, "secret write", "secret writes")
+	if leaking == 0 {
+		return fmt.Sprintf("No collision in %s by %s.", stores, counted(len(s.Findings), "instruction", "instructions"))
+	}
+	text := fmt.Sprintf("%s in %s", counted(s.Collisions(), "collision", "collisions"), stores)
+	if s.Collisions() == 0 {
+		text += fmt.Sprintf(", but %d with other secrets", others)
+	}
+	var parts []string
+	for _, v := range verdictOrder {
+		if v != "" && verdicts[v] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", verdicts[v], v))
+		}
+	}
+	text += fmt.Sprintf(". %s: %s.", counted(leaking, "instruction leaks", "instructions leak"), strings.Join(parts, ", "))
+	if accepted > 0 {
+		text += fmt.Sprintf(" The baseline accepts %d; new: %d.", accepted, leaking-accepted)
+	}
+	return text
+}
+
+func (s *Scan) writeGroup(b *strings.Builder, rank int, g *leakGroup) {
+	f := g.Worst()
+	row := func(label, text string) { fmt.Fprintf(b, "   %-8s %s\n", label, text) }
+	fmt.Fprintf(b, "\n%d. %s: %s\n", rank, g.Title(), f.judgement())
+	row("counts", g.Counts())
+	row("store", fmt.Sprintf("%s  %s", f.PC, Printable(f.Instruction)))
+	if f.Object != nil {
+		row("object", f.Object.String())
+	}
+	if len(f.Stack) > 0 {
+		row("callers", joinPlaces(f.Stack, " < ", 3))
+	}
+	if f.Taint != nil {
+		row("taint", f.Taint.String())
+	}
+	for _, t := range f.Witness {
+		row(fmt.Sprint("run ", t.Run), fmt.Sprintf("secret %s, block %s: %s", s.secretOf(t.Run), t.Block, Printable(t.Pattern)))
+	}
+}
+
+func (s *Scan) secretOf(run int) string {
+	if run < 0 || run >= len(s.Runs) {
+		return "unknown"
+	}
+	return Printable(cmp.Or(s.Runs[run].Secret, "#"+s.Runs[run].SecretHash))
+}
+
+// judgement is the verdict, the class and the estimate in words.
+func (f *Finding) judgement() string {
+	text := fmt.Sprintf("%s, %s", f.Class, f.Verdict)
+	if f.Verdict == Always {
+		text = fmt.Sprintf("%s, the same for every secret tried", f.Class)
+	}
+	if f.Bits > 0 {
+		text += ", about " + counted(max(1, int(f.Bits+0.5)), "bit", "bits")
+	}
+	if f.Accepted {
+		text += ", in the baseline"
+	}
+	return Printable(text)
+}
+
+func writeRest(b *strings.Builder, groups []*leakGroup) {
+	listed := groups[:min(len(groups), groupsListed-groupsInDetail)]
+	fmt.Fprintf(b, "\n%10s %10s %6s  %-16s  %s\n", "collisions", "writes", "bits", "verdict", "place")
+	for _, g := range listed {
+		fmt.Fprintf(b, "%10d %10d %6.0f  %-16s  %s\n", g.collisions, g.writes, g.Worst().Bits, g.Worst().Verdict, g.Title())
+	}
+	if n := len(groups) - len(listed); n > 0 {
+		fmt.Fprintf(b, "and %s; --all lists everything\n", counted(n, "more place", "more places"))
+	}
+}
+
+func writeInstructions(b *strings.Builder, groups []*leakGroup) {
+	fmt.Fprintf(b, "\n%10s %10s  %-16s  %-14s  %s\n", "collisions", "writes", "verdict", "pc", "place")
+	for _, g := range groups {
+		for _, f := range g.Findings {
+			fmt.Fprintf(b, "%10d %10d  %-16s  %-14s  %s\n", f.Collisions, f.Writes, cmp.Or(f.Verdict, "-"), f.PC, f.Place)
+		}
+	}
+}
+
+func writeUses(b *strings.Builder, what string, uses []Use, full bool) {
+	if !full {
+		uses = slices.DeleteFunc(slices.Clone(uses), func(u Use) bool { return u.Accepted })
+	}
+	if len(uses) == 0 {
+		return
+	}
+	fmt.Fprintf(b, "\nSecret-dependent %s, which masking does not cure, at %s:\n", what,
+		counted(len(uses), "instruction", "instructions"))
+	for i, u := range uses {
+		if i == usesListed && !full {
+			fmt.Fprintf(b, "%10s  and %d more\n", "", len(uses)-i)
+			break
+		}
+		fmt.Fprintf(b, "%10d  %s\n", u.Count, u.Place)
+	}
+}
