@@ -1,0 +1,78 @@
+// Package attack recovers a guest's key from the ciphertexts of its memory.
+//
+// It is blind by construction: it imports neither the machine nor the cipher,
+// and an [Attacker] is handed only observations, public output, and a copy of
+// the program to run with keys of its own. Package experiment holds the victim's
+// key and computes the score.
+package attack
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"keyhole/memenc/observed"
+)
+
+// Run runs the program once, shows each look to see, and returns what the
+// program printed. With a nil see, the run is not observed and is faster.
+type Run func(see func(*observed.Look)) (output []byte, err error)
+
+// Lab is what an attacker has before the victim runs.
+type Lab struct {
+	Goal     Goal
+	KeyBytes int
+	// Profiles is the number of profiling runs that the user asked for.
+	Profiles int
+	// Copy is the attacker's own copy of the program, with a key of its choice.
+	// Its memory key and random numbers are never the victim's.
+	Copy func(key []byte) Run
+	// Random is unrelated to every victim's key.
+	Random *rand.ChaCha8
+}
+
+// An Attacker studies its own copy of a program. Its name appears in results.
+type Attacker interface {
+	Name() string
+	Profile(context.Context, Lab) (Model, error)
+}
+
+// A Model attacks any number of victims, one at a time.
+type Model interface {
+	// Recover may call victim once. It returns its best guess, of the key's length,
+	// even if it has learnt nothing: an error means that the experiment is broken.
+	Recover(ctx context.Context, victim Run) (key []byte, err error)
+}
+
+// An Explainer is a Model that can say what profiling taught it.
+type Explainer interface {
+	Explain() Explanation
+}
+
+// Explanation is what profiling taught an attacker.
+type Explanation struct {
+	// Open is how many bits of the secret the model leaves to search or to luck.
+	Open int
+	// Sites are where it looks, the most telling first.
+	Sites []Site
+	// Ignored is how many sites changed too often to be recorded.
+	Ignored int
+}
+
+// Site is a block of memory as written from one code page.
+type Site struct {
+	Page, Block uint64
+	// Relations is how many bits, or XORs of bits, the site predicts.
+	Relations int
+}
+
+// Named returns a built-in attacker.
+func Named(name string) (Attacker, error) {
+	for _, a := range []Attacker{Collision{}, Dictionary{}} {
+		if strings.EqualFold(strings.TrimSpace(name), a.Name()) {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("unknown attacker %q\nhint: use collision or dictionary", name)
+}

@@ -1,0 +1,204 @@
+package attack
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+)
+
+// The number of profiling runs: fewer cannot tell a leak from luck, and a pattern holds no more.
+const (
+	minProfiles = 20
+	maxProfiles = 64
+)
+
+// The final search tries every value of this many doubtful bits.
+const (
+	searchByFormula = 10
+	searchByRunning = 4
+)
+
+// model is what both built-in attackers learn.
+type model struct {
+	lab      Lab
+	catalog  *catalog
+	timeline *timeline
+	// byFormula says that the goal's own check accepts the right key. Otherwise a candidate is run.
+	byFormula bool
+	theory
+}
+
+// theory ties observations to one encoding of the secret.
+type theory struct {
+	encoding   encoding
+	facts      []equation
+	relations  []relation
+	predictors []predictor
+	open       int
+}
+
+// sample is the key and the output of a profiling run.
+type sample struct{ key, output []byte }
+
+func profile(ctx context.Context, lab Lab, ask questioner) (Model, error) {
+	if lab.Profiles < minProfiles || lab.Profiles > maxProfiles {
+		return nil, fmt.Errorf("the attack needs from %d to %d profiling runs, not %d", minProfiles, maxProfiles, lab.Profiles)
+	}
+	m := &model{lab: lab}
+	samples, recordings, err := m.collect()
+	if err != nil {
+		return nil, err
+	}
+	m.timeline = newTimeline(recordings, len(m.catalog.events))
+	runs := make([]aligned, len(recordings))
+	for i := range recordings {
+		runs[i], recordings[i] = m.timeline.align(recordings[i], m.catalog.events), nil
+	}
+	features := findFeatures(ctx, runs, ask)
+	for i, e := range lab.Goal.encodings(lab.KeyBytes) {
+		t, err := newTheory(e, samples, features)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 || t.open < m.open && len(t.predictors) > 0 {
+			m.theory = t
+		}
+	}
+	return m, ctx.Err()
+}
+
+// collect makes the profiling runs.
+func (m *model) collect() (samples []sample, recordings []recording, err error) {
+	randomKey := func() []byte {
+		key := make([]byte, m.lab.KeyBytes)
+		_, _ = m.lab.Random.Read(key) // never fails
+		return key
+	}
+	if m.catalog, err = survey(m.lab.Copy(randomKey())); err != nil {
+		return nil, nil, err
+	}
+	for range m.lab.Profiles {
+		key := randomKey()
+		r, output, err := m.catalog.record(m.lab.Copy(key))
+		if err != nil {
+			return nil, nil, err
+		}
+		if _, err := m.lab.Goal.encodings(len(key))[0].secret(key, output); err != nil {
+			return nil, nil, err // at once, not after all the runs
+		}
+		samples, recordings = append(samples, sample{key, output}), append(recordings, r)
+	}
+	m.catalog.closed = true
+	m.byFormula = m.lab.Goal.Confirms(samples[0].key, samples[0].output)
+	return samples, recordings, nil
+}
+
+func newTheory(e encoding, samples []sample, features []feature) (t theory, err error) {
+	secrets := make([]*big.Int, len(samples))
+	for i, s := range samples {
+		if secrets[i], err = e.secret(s.key, s.output); err != nil {
+			return t, err
+		}
+	}
+	t.encoding = e
+	t.relations, t.facts = relate(secrets, e.bits)
+	t.predictors = choosePredictors(features, t.relations, len(samples))
+	votes := make([]float64, len(t.relations))
+	for _, p := range t.predictors {
+		votes[p.relation] = 1
+	}
+	t.open = t.system(votes).open()
+	return t, nil
+}
+
+// system takes the facts, and then the relations from the clearest vote down.
+func (t *theory) system(votes []float64) *system {
+	s := newSystem(t.encoding.bits)
+	for _, fact := range t.facts {
+		s.add(fact)
+	}
+	var order []int
+	for i, vote := range votes {
+		if vote != 0 {
+			order = append(order, i)
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(math.Abs(votes[b]), math.Abs(votes[a])) })
+	for _, i := range order {
+		s.add(equation{t.relations[i].bits, votes[i] > 0})
+	}
+	return s
+}
+
+func (m *model) vote(run aligned) []float64 {
+	votes := make([]float64, len(m.relations))
+	for _, p := range m.predictors {
+		if !run.reached[p.from.tick()] {
+			continue
+		}
+		if p.answer(run.marks[p.site]) != p.inverted {
+			votes[p.relation] += p.weight(m.lab.Profiles)
+		} else {
+			votes[p.relation] -= p.weight(m.lab.Profiles)
+		}
+	}
+	return votes
+}
+
+// Recover implements Model.
+func (m *model) Recover(ctx context.Context, victim Run) ([]byte, error) {
+	r, output, err := m.catalog.record(victim)
+	if err != nil {
+		return nil, err
+	}
+	s := m.system(m.vote(m.timeline.align(r, m.catalog.events)))
+	doubtful, tries := searchByFormula, math.MaxInt
+	if !m.byFormula {
+		doubtful, tries = searchByRunning, 1<<searchByRunning
+	}
+	if s.open() > doubtful {
+		tries = 0
+	}
+	s.guessRest(m.lab.Random)
+	for secret := range s.candidates(doubtful) {
+		if tries--; tries < 0 || ctx.Err() != nil {
+			break
+		}
+		if key := m.encoding.key(secret, output); m.confirm(key, output) {
+			return key, nil
+		}
+	}
+	return m.encoding.key(s.solve(s.values), output), ctx.Err()
+}
+
+// confirm checks a candidate against the victim's public output.
+func (m *model) confirm(key, output []byte) bool {
+	if m.byFormula {
+		return m.lab.Goal.Confirms(key, output)
+	}
+	own, err := m.lab.Copy(key)(nil) // a program may well refuse a wrong key
+	return err == nil && bytes.Equal(own, output)
+}
+
+// Explain implements Explainer.
+func (m *model) Explain() Explanation {
+	relations := map[int32]map[int]bool{}
+	for _, p := range m.predictors {
+		if relations[p.site] == nil {
+			relations[p.site] = map[int]bool{}
+		}
+		relations[p.site][p.relation] = true
+	}
+	e := Explanation{Open: m.open, Ignored: m.catalog.ignored}
+	for _, id := range slices.Sorted(maps.Keys(relations)) {
+		site := m.catalog.events[id]
+		e.Sites = append(e.Sites, Site{site.page, site.detail, len(relations[id])})
+	}
+	slices.SortStableFunc(e.Sites, func(a, b Site) int { return cmp.Compare(b.Relations, a.Relations) })
+	return e
+}

@@ -1,0 +1,206 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+)
+
+// Attack is the outcome of a key recovery.
+type Attack struct {
+	Attacker  string  `json:"attacker"`
+	Goal      string  `json:"goal"`
+	Mode      string  `json:"mode"`
+	BlockSize int     `json:"block_size"`
+	Observer  string  `json:"observer"`
+	Missed    float64 `json:"missed"`
+	Period    uint64  `json:"period,omitempty"`
+
+	AttackScore
+	// CopyRuns is how often the attacker ran its own copy before the first victim.
+	CopyRuns int          `json:"copy_runs"`
+	Model    *AttackModel `json:"model,omitempty"`
+	Victims  []Victim     `json:"victims"`
+	// The controls, if they were asked for.
+	OtherRun *AttackScore `json:"other_run,omitempty"`
+	Counter  *AttackScore `json:"counter,omitempty"`
+	Sweep    []MissedRate `json:"sweep,omitempty"`
+}
+
+// AttackScore compares guesses with keys. A coin gets half of the bits right.
+type AttackScore struct {
+	Keys      int `json:"keys"`
+	Recovered int `json:"recovered"`
+	Bits      int `json:"bits"`       // in each key
+	BitsRight int `json:"bits_right"` // in all of them
+}
+
+// AttackModel is what the attacker says that it learnt from its own copy.
+type AttackModel struct {
+	OpenBits     int          `json:"open_bits"`
+	IgnoredSites int          `json:"ignored_sites"` // changed too often to be recorded
+	SiteCount    int          `json:"site_count"`
+	Sites        []AttackSite `json:"sites,omitempty"` // the most telling
+}
+
+// AttackSite is a block of memory as written from one code page.
+type AttackSite struct {
+	Page      string `json:"page"`
+	Block     string `json:"block"`
+	Relations int    `json:"relations"` // the bits, or XORs of bits, that it predicts
+}
+
+// Victim is one attacked run. Key and Guess are in hex, and present only on request.
+type Victim struct {
+	BitsRight int    `json:"bits_right"`
+	Key       string `json:"key,omitempty"`
+	Guess     string `json:"guess,omitempty"`
+}
+
+// MissedRate is the attack's score when the observer misses a share of its looks.
+type MissedRate struct {
+	Missed float64 `json:"missed"`
+	AttackScore
+}
+
+// Accuracy is the share of bits that were right.
+func (s AttackScore) Accuracy() float64 { return float64(s.BitsRight) / float64(max(s.Keys*s.Bits, 1)) }
+
+func (s AttackScore) successRate() float64 { return float64(s.Recovered) / float64(max(s.Keys, 1)) }
+
+// chanceMargin is how far a coin strays from half of the bits, in all but one of about 16,000 experiments.
+func (s AttackScore) chanceMargin() float64 {
+	const deviations = 4
+	return deviations * math.Sqrt(float64(s.Keys*s.Bits)) / 2
+}
+
+// AboveChance reports whether more bits were right than tossing a coin explains.
+func (s AttackScore) AboveChance() bool {
+	return float64(s.BitsRight) > float64(s.Keys*s.Bits)/2+s.chanceMargin()
+}
+
+func (s AttackScore) summary() string {
+	keys := float64(max(s.Keys, 1))
+	text := fmt.Sprintf("%d of %d keys recovered, %.1f of %d bits right on average", s.Recovered, s.Keys, float64(s.BitsRight)/keys, s.Bits)
+	if s.Keys == 1 {
+		text = fmt.Sprintf("key %srecovered, %d of %d bits right", strings.Repeat("not ", 1-min(s.Recovered, 1)), s.BitsRight, s.Bits)
+	}
+	verdict := "no better than chance, "
+	if s.AboveChance() {
+		verdict = "chance is "
+	}
+	return fmt.Sprintf("%s (%s%g ± %.3g)", text, verdict, float64(s.Bits)/2, s.chanceMargin()/keys)
+}
+
+// WriteText describes the attack. Only the full text lists the sites.
+func (a *Attack) WriteText(w io.Writer, full bool) error {
+	var b strings.Builder
+	observer := Printable(a.Observer) + " observer"
+	if a.Period > 0 {
+		observer += fmt.Sprintf(" with period %d", a.Period)
+	}
+	if a.Missed > 0 {
+		observer += fmt.Sprintf(", %.4g%% missed", 100*a.Missed)
+	}
+	fmt.Fprintf(&b, "%s attack (goal %s; %s; %s, %d-byte blocks)\n",
+		Printable(a.Attacker), Printable(a.Goal), observer, Printable(a.Mode), a.BlockSize)
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "  %-14s %s\n", label, fmt.Sprintf(format, args...))
+	}
+	if m := a.Model; m != nil {
+		line("profiling", "%d runs; telling sites: %d; bits left open: %d", a.CopyRuns, m.SiteCount, m.OpenBits)
+		if m.IgnoredSites > 0 && (full || m.OpenBits > 0) {
+			line("", "%d sites changed too often to be recorded", m.IgnoredSites)
+		}
+		for i := 0; full && i < len(m.Sites); i++ {
+			s := m.Sites[i]
+			line("", "block %s from page %s predicts %d bits or XORs of bits", Printable(s.Block), Printable(s.Page), s.Relations)
+		}
+	}
+	line("victim", "%s", a.summary())
+	for _, v := range a.Victims {
+		if v.Key != "" {
+			line("  key", "%s", Printable(v.Key))
+			line("  guess", "%s", Printable(v.Guess))
+		}
+	}
+	for _, c := range a.controls() {
+		line(c.label, "%s", c.score.summary())
+	}
+	for _, point := range a.Sweep {
+		line(fmt.Sprintf("%.4g%% missed", 100*point.Missed), "%s", point.summary())
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+type attackControl struct {
+	name, label string
+	score       *AttackScore
+}
+
+func (a *Attack) controls() (made []attackControl) {
+	for _, c := range []attackControl{{"other_run", "another run", a.OtherRun}, {"counter", "counter mode", a.Counter}} {
+		if c.score != nil {
+			made = append(made, c)
+		}
+	}
+	return made
+}
+
+// Metrics lists the attack's figures.
+func (a *Attack) Metrics() []Metric {
+	metrics := append(a.metrics("attack."),
+		Metric{"attack.keys", float64(a.Keys), Count},
+		Metric{"attack.success_rate", a.successRate(), Ratio},
+		Metric{"attack.bits", float64(a.Bits), Bits},
+		Metric{"attack.bits_right", a.Accuracy() * float64(a.Bits), Bits})
+	for _, c := range a.controls() {
+		metrics = append(metrics, c.score.metrics("attack.control."+c.name+".")...)
+	}
+	return metrics
+}
+
+func (s AttackScore) metrics(prefix string) []Metric {
+	var above float64
+	if s.AboveChance() {
+		above = 1
+	}
+	return []Metric{
+		{prefix + "recovered", float64(s.Recovered), Count},
+		{prefix + "accuracy", s.Accuracy(), Ratio},
+		{prefix + "above_chance", above, Count},
+	}
+}
+
+// Figure plots success against missed steps. It is nil without a sweep.
+func (a *Attack) Figure() *Figure {
+	if len(a.Sweep) == 0 {
+		return nil
+	}
+	keys, bits := Series{Label: "whole keys"}, Series{Label: "bits"}
+	for _, point := range a.Sweep {
+		low, high := point.successInterval()
+		keys.X, keys.Y = append(keys.X, 100*point.Missed), append(keys.Y, 100*point.successRate())
+		keys.Low, keys.High = append(keys.Low, 100*low), append(keys.High, 100*high)
+		bits.X, bits.Y = append(bits.X, 100*point.Missed), append(bits.Y, 100*point.Accuracy())
+	}
+	return &Figure{
+		Name:   "missed-steps",
+		Title:  fmt.Sprintf("%s attack on %s, %s observer", a.Attacker, cmp.Or(a.Goal, "key"), a.Observer),
+		X:      Axis{Label: "missed steps (%)", Include: []float64{0}},
+		Y:      Axis{Label: "recovered (%)", Include: []float64{0, 100}},
+		Series: []Series{keys, bits},
+		Rules:  []float64{50},
+	}
+}
+
+// successInterval is Wilson's 95% interval for the success rate.
+func (s AttackScore) successInterval() (low, high float64) {
+	const z = 1.959964
+	n, p := float64(max(s.Keys, 1)), s.successRate()
+	centre, spread := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
+	return max((centre-spread)/(1+z*z/n), 0), min((centre+spread)/(1+z*z/n), 1)
+}
