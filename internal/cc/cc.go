@@ -24,9 +24,11 @@ type File struct {
 // A Job is one run of a compiler that takes gcc's options.
 type Job struct {
 	Compiler string   // one program, without arguments; empty means gcc
-	Sources  []File   // the first one names the output
+	Sources  []File   // the first one names the output, unless there are Paths
+	Paths    []string // more sources, which are compiled where they lie
 	Headers  []File   // on the include path
 	Flags    []string // follow the sources, so that -l works
+	Dir      string   // what Paths and the paths in Flags are relative to; empty means here
 }
 
 // Build returns the path of the job's output, compiling it unless the cache
@@ -40,7 +42,7 @@ func Build(ctx context.Context, job Job) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if job.Flags, err = anchor(job.Flags); err != nil {
+	if job, err = job.anchored(); err != nil {
 		return "", err
 	}
 	entry, err := openEntry(compiler, job)
@@ -66,13 +68,20 @@ func Build(ctx context.Context, job Job) (path string, err error) {
 			return entry.store(output, inputs)
 		}
 	}
-	return "", fmt.Errorf("the headers or libraries of %s keep changing", job.Sources[0].Name)
+	return "", fmt.Errorf("the headers or libraries of %s keep changing", job.firstSource())
 }
 
 func (j Job) files() []File { return slices.Concat(j.Sources, j.Headers) }
 
+func (j Job) firstSource() string {
+	if len(j.Paths) > 0 {
+		return j.Paths[0]
+	}
+	return j.Sources[0].Name
+}
+
 func (j Job) outputName() string {
-	base := filepath.Base(j.Sources[0].Name)
+	base := filepath.Base(j.firstSource())
 	if name := strings.TrimSuffix(base, filepath.Ext(base)); filepath.IsLocal(name) && name != "." {
 		return name
 	}
@@ -80,7 +89,7 @@ func (j Job) outputName() string {
 }
 
 func (j Job) check() error {
-	if len(j.Sources) == 0 {
+	if len(j.Sources)+len(j.Paths) == 0 {
 		return errors.New("no sources to compile")
 	}
 	seen := map[string]bool{}

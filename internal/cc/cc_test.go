@@ -168,3 +168,28 @@ func TestFailures(t *testing.T) {
 		t.Errorf("got %v after cancelling", err)
 	}
 }
+
+func TestPathsAreCompiledWhereTheyLie(t *testing.T) {
+	t.Setenv("KEYHOLE_CACHE", t.TempDir())
+	dir := filepath.Join(t.TempDir(), "é dir")
+	job := Job{Paths: []string{"src/main.c"}, Flags: []string{"-Iinclude"}, Dir: dir}
+	for _, step := range []struct{ main, near, want string }{
+		{"NEAR FAR", "a", "ac"}, {"NEAR FAR", "b", "bc"}, {"FAR NEAR", "b", "cb"},
+	} {
+		err := writeFiles(dir, []File{
+			{"src/main.c", []byte("#include <stdio.h>\n#include <far.h>\n#include \"near.h\"\nint main() { printf(" + step.main + "); }")},
+			{"src/near.h", []byte(`#define NEAR "` + step.near + `"`)},
+			{"include/far.h", []byte(`#define FAR "c"`)},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		path, err := Build(t.Context(), job)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := exec.Command(path).Output(); string(got) != step.want {
+			t.Errorf("printed %q, want %q: %v", got, step.want, err)
+		}
+	}
+}

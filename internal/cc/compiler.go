@@ -46,7 +46,7 @@ func (c compiler) compile(ctx context.Context, job Job, dir string) (output stri
 	if links(job.Flags) {
 		args = append(args, "-Wl,--dependency-file=../link.d")
 	}
-	rules, err := c.run(ctx, src, "build "+job.Sources[0].Name, args...)
+	rules, err := c.run(ctx, src, "build "+job.firstSource(), args...)
 	if err != nil {
 		return "", nil, err
 	}
@@ -87,6 +87,9 @@ func (c compiler) run(ctx context.Context, dir, goal string, args ...string) (st
 }
 
 func writeFiles(dir string, files []File) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
 	for _, f := range files {
 		path := filepath.Join(dir, f.Name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

@@ -10,9 +10,33 @@ import (
 // pathOptions take a path, either attached or as the next argument.
 var pathOptions = []string{"-I", "-L", "-isystem", "-iquote", "-idirafter", "-include"}
 
-// anchor makes the paths in flags absolute. The caller means them relative to
-// its own directory, but the compiler runs elsewhere.
-func anchor(flags []string) ([]string, error) {
+// anchored makes the job's paths absolute, because the compiler runs elsewhere.
+// Paths join Flags, and so the key of the cache.
+func (j Job) anchored() (Job, error) {
+	dir, err := filepath.Abs(j.Dir)
+	if err != nil {
+		return j, err
+	}
+	var sources []string
+	for _, path := range j.Paths {
+		sources = append(sources, under(dir, path))
+	}
+	if sources != nil {
+		// The output is then the same wherever the sources lie.
+		sources = append(sources, "-ffile-prefix-map="+strings.TrimSuffix(dir, "/")+"/=")
+	}
+	j.Flags = append(sources, anchor(dir, j.Flags)...)
+	return j, nil
+}
+
+func under(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func anchor(dir string, flags []string) []string {
 	out := slices.Clone(flags)
 	for i, flag := range flags {
 		option, path := "", flag
@@ -22,16 +46,11 @@ func anchor(flags []string) ([]string, error) {
 			continue
 		}
 		// A path that is not there may name one of the job's own files.
-		if _, err := os.Stat(path); err != nil {
-			continue
+		if _, err := os.Stat(under(dir, path)); err == nil && path != "" {
+			out[i] = option + under(dir, path)
 		}
-		abs, err := filepath.Abs(path)
-		if err != nil {
-			return nil, err
-		}
-		out[i] = option + abs
 	}
-	return out, nil
+	return out
 }
 
 // isOperand reports whether flags[i] is an input file or a path option's value.
