@@ -1,0 +1,127 @@
+// Package results is the record of an experiment, as plain data, and its renderers.
+package results
+
+import (
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+)
+
+// ResultVersion is the version of a Result's JSON.
+const ResultVersion = 1
+
+// A Result is what one scenario found.
+type Result struct {
+	Version     int        `json:"version"`
+	Scenario    string     `json:"scenario"`
+	Description string     `json:"description,omitempty"`
+	Provenance  Provenance `json:"provenance"`
+	// Stage holds the experiments on the guest as it was given. If there is a defence, they are its control.
+	Stage
+	Defences
+	// Defended holds the same experiments under the defences.
+	Defended     *Stage        `json:"defended,omitempty"`
+	Expectations []Expectation `json:"expectations,omitempty"`
+}
+
+// A Stage has a section for each experiment that ran. Every field is a Section,
+// and may also have a method Figures() []Figure.
+type Stage struct {
+	Exec *Exec `json:"exec,omitempty" title:"Run the guest"`
+	Scan *Scan `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
+}
+
+// Defences has a section for each defence that was applied.
+type Defences struct {
+}
+
+// A Section is the record of one experiment or defence.
+type Section interface {
+	WriteText(w io.Writer, full bool) error
+	Metrics() []Metric
+}
+
+// DefendedPrefix starts the names of the metrics that were taken under the defences.
+const DefendedPrefix = "defended."
+
+// Provenance is what a result depends on. It has no date, so that a rerun gives the same file.
+type Provenance struct {
+	ScenarioSHA256 string            `json:"scenario_sha256"`        // of the settings, whatever their layout
+	GuestSHA256    string            `json:"guest_sha256,omitempty"` // of the program's ELF file
+	Seed           uint64            `json:"seed"`
+	Versions       map[string]string `json:"versions"`
+}
+
+// An Expectation is a scenario's claim about a metric, with the verdict.
+type Expectation struct {
+	Metric
+	Want string `json:"want"` // such as ">= 95"
+	Met  bool   `json:"met"`
+}
+
+// AsExpected reports whether every expectation was met.
+func (r *Result) AsExpected() bool {
+	return !slices.ContainsFunc(r.Expectations, func(e Expectation) bool { return !e.Met })
+}
+
+type titledSection struct {
+	Section
+	title    string
+	defended bool
+}
+
+// sections lists what is present, in the order in which it happened.
+func (r *Result) sections() (list []titledSection) {
+	for i, group := range []any{&r.Stage, &r.Defences, r.Defended} {
+		if v := reflect.ValueOf(group); !v.IsNil() {
+			for field, value := range v.Elem().Fields() {
+				if !value.IsNil() {
+					list = append(list, titledSection{value.Interface().(Section), field.Tag.Get("title"), i == 2})
+				}
+			}
+		}
+	}
+	return list
+}
+
+// Metrics lists the figures of every section.
+func (r *Result) Metrics() (all []Metric) {
+	for _, s := range r.sections() {
+		for _, m := range s.Metrics() {
+			if s.defended {
+				m.Name = DefendedPrefix + m.Name
+			}
+			all = append(all, m)
+		}
+	}
+	return all
+}
+
+// Figures lists the plots of every section.
+func (r *Result) Figures() (all []Figure) {
+	for _, s := range r.sections() {
+		plotted, ok := s.Section.(interface{ Figures() []Figure })
+		if !ok {
+			continue
+		}
+		for _, f := range plotted.Figures() {
+			if s.defended {
+				f.Name, f.Title = "defended-"+f.Name, f.Title+", defended"
+			}
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// WriteJSON writes the record. For other programs it adds the metrics, which follow from the sections.
+func (r *Result) WriteJSON(w io.Writer) error {
+	if err := writeIndented(w, struct {
+		*Result
+		Metrics []Metric `json:"metrics"`
+	}{r, r.Metrics()}); err != nil {
+		return fmt.Errorf("the result of %s: %w", Printable(r.Scenario), err)
+	}
+	return nil
+}
