@@ -26,10 +26,11 @@ type Result struct {
 }
 
 // A Stage has a section for each experiment that ran. Every field is a Section,
-// and may also have a method Figures() []Figure.
+// and may also have a method Figure() *Figure or Figures() []Figure.
 type Stage struct {
-	Exec *Exec `json:"exec,omitempty" title:"Run the guest"`
-	Scan *Scan `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
+	Exec   *Exec   `json:"exec,omitempty" title:"Run the guest"`
+	Scan   *Scan   `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
+	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
 }
 
 // Defences has a section for each defence that was applied.
@@ -101,11 +102,7 @@ func (r *Result) Metrics() (all []Metric) {
 // Figures lists the plots of every section.
 func (r *Result) Figures() (all []Figure) {
 	for _, s := range r.sections() {
-		plotted, ok := s.Section.(interface{ Figures() []Figure })
-		if !ok {
-			continue
-		}
-		for _, f := range plotted.Figures() {
+		for _, f := range s.figures() {
 			if s.defended {
 				f.Name, f.Title = "defended-"+f.Name, f.Title+", defended"
 			}
@@ -113,6 +110,18 @@ func (r *Result) Figures() (all []Figure) {
 		}
 	}
 	return all
+}
+
+func (s titledSection) figures() []Figure {
+	switch plotted := s.Section.(type) {
+	case interface{ Figures() []Figure }:
+		return plotted.Figures()
+	case interface{ Figure() *Figure }:
+		if f := plotted.Figure(); f != nil {
+			return []Figure{*f}
+		}
+	}
+	return nil
 }
 
 // WriteJSON writes the record. For other programs it adds the metrics, which follow from the sections.

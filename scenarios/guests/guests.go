@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"keyhole/internal/cc"
+	"keyhole/scenarios/guests/leon3"
 )
 
 //go:embed src
@@ -55,11 +56,23 @@ func Lookup(name string) (Guest, bool) {
 // Build compiles the guest with -O2 -g -Wall -Werror and then flags, and
 // returns its path in the cache.
 func (g Guest) Build(ctx context.Context, compiler string, flags ...string) (string, error) {
+	return g.buildWith(ctx, cc.Build, compiler, flags)
+}
+
+// BuildLeon3 is Build for the Leon3, which has none of the libraries.
+func (g Guest) BuildLeon3(ctx context.Context, compiler string, flags ...string) (string, error) {
+	if len(g.Libs) > 0 {
+		return "", fmt.Errorf("the guest %s needs %s, which there is not for the Leon3", g.Name, g.Libs[0])
+	}
+	return g.buildWith(ctx, leon3.Build, compiler, flags)
+}
+
+func (g Guest) buildWith(ctx context.Context, build func(context.Context, cc.Job) (string, error), compiler string, flags []string) (string, error) {
 	source, err := file(g.Name + ".c")
 	if err != nil {
 		return "", fmt.Errorf("no guest is named %q", g.Name)
 	}
-	return cc.Build(ctx, cc.Job{
+	return build(ctx, cc.Job{
 		Compiler: compiler,
 		Sources:  []cc.File{source},
 		Headers:  Headers(),
