@@ -1,0 +1,149 @@
+package attack
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	cryptorand "crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"go/build"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"keyhole/memenc/observed"
+)
+
+// Attack code must have no way to the machine, the cipher, the host's files, or the inside of a closure.
+func TestAttacksAreBlind(t *testing.T) {
+	allowed := strings.Fields(`bytes cmp context crypto/ecdh crypto/elliptic encoding/binary encoding/hex errors fmt
+		iter maps math math/big math/bits math/rand/v2 regexp slices sort strings
+		github.com/decred/dcrd/dcrec/secp256k1/v4 keyhole/memenc/observed`)
+	for _, dir := range []string{".", "../observed"} {
+		p, err := build.ImportDir(dir, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range p.Imports {
+			if !slices.Contains(allowed, path) {
+				t.Errorf("package %s imports %s", p.Name, path)
+			}
+		}
+	}
+}
+
+func TestSystemSolvesChainsAndSearchesDoubtfulLinks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(2, 64).Draw(t, "bits")
+		secret := new(big.Int).SetUint64(rapid.Uint64().Draw(t, "secret") >> (64 - n))
+		order := rapid.Permutation(rand.New(rand.NewPCG(0, 0)).Perm(n)).Draw(t, "order")
+		wrong := rapid.IntRange(-1, n-1).Draw(t, "wrong equation")
+		s := newSystem(n)
+		for place, i := range order {
+			bits := new(big.Int).SetUint64(3 << i >> 1) // bit i and the one below
+			if i == 63 {
+				bits.SetUint64(3 << 62)
+			}
+			right := parityOf(bits, secret) == 1
+			s.add(equation{bits, right != (place == wrong)})
+			s.add(equation{bits, place == wrong == right}) // already decided
+		}
+		found := slices.IndexFunc(slices.Collect(s.candidates(3)), func(c *big.Int) bool { return c.Cmp(secret) == 0 })
+		if s.open() != 0 || found < 0 || (found == 0) != (wrong < 0) {
+			t.Fatalf("%d bits are open, and the secret is candidate %d", s.open(), found)
+		}
+	})
+}
+
+func TestNonceGivesTheKeyOfGoSignatures(t *testing.T) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), cryptorand.Reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	key, _ := private.Bytes()
+	public, _ := private.PublicKey.Bytes()
+	digest := bytes.Repeat([]byte{0xa5}, 48) // longer than the order
+	r, s, _ := ecdsa.Sign(cryptorand.Reader, private, digest)
+	output := fmt.Appendf(nil, "public: %X\ndigest: %x\nsignature: %064x%064x\n", public, digest, r, s)
+	for _, e := range ECDSAP256.encodings(32) {
+		nonce, err := e.secret(key, output)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := e.key(nonce, output); !bytes.Equal(got, key) || !ECDSAP256.Confirms(got, output) {
+			t.Errorf("got the key %x, want %x", got, key)
+		}
+		if ECDSAP256.Confirms(e.key(nonce.Add(nonce, big.NewInt(1)), output), output) {
+			t.Error("a wrong nonce was confirmed")
+		}
+	}
+	if _, err := ECDSASecp256k1.encodings(32)[0].secret(key, output); err == nil {
+		t.Error("a signature on the wrong curve was accepted")
+	}
+}
+
+// jittery is a made-up program that takes a random time for each bit, and prints nothing of use.
+// From page 1 it rewrites a block if the bit is 1; from page 2 it always does.
+func jittery(random *rand.Rand, key []byte, leaks bool) Run {
+	return func(see func(*observed.Look)) ([]byte, error) {
+		var number uint64
+		look := func(page uint64, changed bool) {
+			number += 1 + random.Uint64N(5)
+			l := observed.Look{Number: number, Page: page << 12}
+			if changed {
+				fresh := func() []byte { return binary.LittleEndian.AppendUint64(nil, random.Uint64()) }
+				l.Changes = []observed.Change{{Addr: 0x5000, Before: fresh(), After: fresh()}}
+			}
+			see(&l)
+		}
+		for i := 0; see != nil && i < 8*len(key); i++ {
+			look(1, leaks && key[i/8]>>(i%8)&1 == 1 || !leaks && random.IntN(2) == 1)
+			look(2, true)
+			for range random.IntN(3) {
+				look(3, true)
+				look(4, false)
+			}
+			look(5, false)
+		}
+		return nil, nil
+	}
+}
+
+func TestProfilingAlignsVariableTimeAndIgnoresNoise(t *testing.T) {
+	for _, leaks := range []bool{true, false} {
+		random := rand.New(rand.NewPCG(1, 2))
+		m, err := Collision{}.Profile(t.Context(), Lab{
+			KeyBytes: 16, Profiles: 32, Random: rand.NewChaCha8([32]byte{}),
+			Copy: func(key []byte) Run { return jittery(random, key, leaks) },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		key := []byte("sixteen byte key")
+		guess, err := m.Recover(t.Context(), jittery(random, key, leaks))
+		if open := m.(Explainer).Explain().Open; err != nil || bytes.Equal(guess, key) != leaks || (open == 0) != leaks || (open == 128) == leaks {
+			t.Errorf("leak %v: guessed %q (%v) with %d bits open", leaks, guess, err, open)
+		}
+	}
+}
+
+func TestClockThatLostATickIsFittedIn(t *testing.T) {
+	run := func(events ...int32) (r recording) {
+		for i, e := range events {
+			r = append(r, sighting{event: e, look: uint32(i)})
+		}
+		return r
+	}
+	line := newTimeline([]recording{run(0, 1, 0, 1, 0, 1)}, 2)
+	if got, want := line.identify(run(0, 0, 1, 0, 1)), []int32{1, 3, 4, 5, 6}; !slices.Equal(got, want) {
+		t.Errorf("got the ticks %v, want %v", got, want)
+	}
+	if got, want := line.identify(run(0, 1, 1, 0, 1, 0, 1)), []int32{1, 2, 0, 3, 4, 5, 6}; !slices.Equal(got, want) {
+		t.Errorf("got the ticks %v, want %v", got, want)
+	}
+}
