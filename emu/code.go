@@ -64,36 +64,40 @@ func (h *handler) Entropy(into []byte) {
 	_, _ = (*Machine)(h).Random("rdrand").Read(into) // never fails
 }
 
-// Screen implements unicorn.X86Handler. It looks at least as far as Unicorn will translate.
-func (h *handler) Screen(addr uint64) uint64 {
-	const longestBlock = 512
+// Screen implements unicorn.X86Handler.
+func (h *handler) Screen(addr uint64, limit int) (barrier uint64, count int) {
 	m := (*Machine)(h)
 	m.screened = true
 	var code []byte
-	at := addr
-	for range longestBlock {
+	for at := addr; count < limit; count++ {
 		if len(code) < m.Arch.MaxLength {
 			code = m.fetch(at, 8*m.Arch.MaxLength)
 		}
 		if len(code) == 0 {
 			break
 		}
-		in := m.instrAt(at, code)
-		if in.Emulate != nil {
-			return at
+		switch in := m.instrAt(at, code); {
+		case in.Emulate != nil:
+			return at, count + 1
+		case in.StartsBlock && count > 0:
+			return addr - 1, count
+		case in.Flow != Next:
+			return addr - 1, count + 1
+		default:
+			at, code = at+uint64(in.Length), code[in.Length:]
 		}
-		if in.Flow != Next {
-			break
-		}
-		at, code = at+uint64(in.Length), code[in.Length:]
 	}
-	return addr - 1
+	return addr - 1, max(count, 1)
 }
 
 // Block decodes a block up to its first instruction that the CPU must not run,
 // and declines it if Unicorn translated it without a stop there.
 func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok bool) {
 	m := (*Machine)(h)
+	watched := m.delayed() && len(m.watches[addr]) > 0
+	if watched && m.watchDue(addr) {
+		return 0, 0, false, false
+	}
 	code := m.fetch(addr, size+m.Arch.MaxLength)
 	var instrs []*Instr
 	for at := 0; at < len(code) && (at == 0 || at < size); {
@@ -113,5 +117,5 @@ func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok
 	first, _ := m.MappingAt(addr)
 	last, _ := m.MappingAt(addr + uint64(max(size, 1)) - 1)
 	writable := (first.Perm|last.Perm)&Write != 0
-	return uint32(m.block(blockKey{addr, size + 1}, instrs).ID), len(instrs), !writable, true
+	return uint32(m.block(blockKey{addr, size + 1}, instrs).ID), len(instrs), !writable && !watched, true
 }

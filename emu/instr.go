@@ -21,6 +21,8 @@ type Instr struct {
 	Effects []Effect
 	// Approximate marks an instruction without a rule: every input is taken to reach every output.
 	Approximate bool
+	// StartsBlock marks an instruction whose accesses Unicorn would otherwise put down to an earlier one.
+	StartsBlock bool
 	// Emulate, if set, runs in place of the CPU, with the program counter already past
 	// the instruction. It corrects an instruction, traps, or refuses with an error.
 	Emulate func(*Machine) (Trap, error)
@@ -31,6 +33,9 @@ type Instr struct {
 	Bias  uint64       // Addr less the address in Image
 	code  string
 }
+
+// Code is the instruction's bytes.
+func (in *Instr) Code() string { return in.code }
 
 // Place says where the instruction is in its file.
 func (in *Instr) Place() image.Place { return in.Image.Place(in.Addr - in.Bias) }

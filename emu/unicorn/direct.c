@@ -49,3 +49,14 @@ STORE(helper_ret_stb_mmu_x86_64, uint8_t)
 STORE(helper_le_stw_mmu_x86_64, uint16_t)
 STORE(helper_le_stl_mmu_x86_64, uint32_t)
 STORE(helper_le_stq_mmu_x86_64, uint64_t)
+
+/* Unicorn's hook would report what movbe stores without swapping its bytes. */
+#define SWAPPED_STORE(size, bits)                                                                            \
+  void __wrap_helper_be_st##size##_mmu_x86_64(void *env, uint64_t addr, uint##bits##_t value, uint32_t operation, \
+                                              uintptr_t from) {                                              \
+    __wrap_helper_le_st##size##_mmu_x86_64(env, addr, __builtin_bswap##bits(value), operation, from);        \
+  }
+
+SWAPPED_STORE(w, 16)
+SWAPPED_STORE(l, 32)
+SWAPPED_STORE(q, 64)

@@ -30,6 +30,11 @@ static bool on_tlb_fill(uc_engine *uc, uint64_t addr, uc_mem_type type, uc_tlb_e
   return true;
 }
 
+bool engine_translate(engine *e, uint64_t addr, uc_mem_type type) {
+  uc_tlb_entry ignored;
+  return on_tlb_fill(e->uc, addr, type, &ignored, e);
+}
+
 static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   engine *e = data;
   if (e->executed >= e->limit) return stop(e, STOP_BUDGET, addr);
@@ -43,8 +48,10 @@ static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
     if (r.r2) *slot = e->block;
   }
   e->executed += e->block.count;
+  if (e->x86_pc) *e->x86_pc = addr;
   if (e->next) {
     if (e->next >= e->flush_at) goFlush(e->handle);
+    if (e->sparc.window) addr |= (uint64_t)(*e->sparc.window)[SPARC_SP] << 32;
     e->block_event = e->next++;
     *e->block_event = (event){addr, e->block.id, e->block.count, EVENT_BLOCK};
   }
@@ -73,10 +80,7 @@ static void on_access(uc_engine *uc, uc_mem_type type, uint64_t paddr, int size,
   uc_reg_read(uc, e->pc_register, &pc);
   *e->next++ = (event){addr, value, pc, type == UC_MEM_WRITE ? EVENT_STORE : EVENT_LOAD, size};
   tlb_entry *t = tlb_slot(e, addr);
-  if (!tlb_allows(t, addr, UC_PROT_READ)) {
-    uc_tlb_entry ignored;
-    on_tlb_fill(uc, addr, type, &ignored, e);
-  }
+  if (!tlb_allows(t, addr, UC_PROT_READ)) engine_translate(e, addr, type);
 }
 
 static uc_err hook_all(engine *e, int type, void *callback) {

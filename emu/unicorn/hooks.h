@@ -9,7 +9,8 @@
 
 enum { EVENT_BLOCK, EVENT_LOAD, EVENT_STORE, EVENT_NOTE };
 enum { STOP_NONE, STOP_BUDGET, STOP_BLOCK, STOP_ADDRESS, STOP_INTERRUPT, STOP_OVERFLOW };
-enum { PAGE_MASK = 4095, TLB_ENTRIES = 1 << 13, BLOCK_ENTRIES = 1 << 16 };
+enum { SPARC_SP = 6 }; /* in its window */
+enum { PAGE_MASK = 4095, TLB_ENTRIES = 1 << 13, BLOCK_ENTRIES = 1 << 16, CALL_SITES = 1 << 14 };
 
 typedef struct {
   uint64_t addr, value;
@@ -27,12 +28,29 @@ typedef struct {
   uint16_t size, count;
 } block_entry;
 
+/* Which instruction calls a helper from a place in translated code. */
+typedef struct {
+  uintptr_t from;
+  uint32_t pc, translations;
+} call_site;
+
+typedef struct {
+  void *cpu;
+  struct sparc_state *state; /* null on another CPU */
+  uint32_t **window;
+  uint32_t npc;          /* with which a run starts */
+  uint32_t translations; /* each may reuse the place of an old one */
+  bool hide;             /* the instruction being translated */
+  call_site sites[CALL_SITES];
+} sparc_engine;
+
 typedef struct {
   uc_engine *uc;
   uintptr_t handle;
   uint8_t *memory;
   uint64_t *frame_pages; /* the virtual page of each frame */
   int pc_register;
+  bool hooked; /* accesses are recorded */
 
   event *next, *flush_at, *end; /* all null when nothing is recorded */
   event *block_event;
@@ -46,7 +64,10 @@ typedef struct {
 
   uint8_t entropy[512]; /* for rdrand */
   size_t entropy_left;
+  void *x86_cpu;
+  uint64_t *x86_pc; /* in the CPU's state, where a chained block would leave it stale */
 
+  sparc_engine sparc;
   tlb_entry tlb[TLB_ENTRIES];
   block_entry blocks[BLOCK_ENTRIES];
 } engine;
@@ -66,6 +87,8 @@ extern __thread engine *recording;
 extern __thread engine *running;
 
 uc_err engine_open(engine *e, uc_arch arch, uc_mode mode, int model, uint64_t memory_size);
+/* Brings addr into the TLB, if the access is allowed. */
+bool engine_translate(engine *e, uint64_t addr, uc_mem_type type);
 uc_err engine_run(engine *e, uint64_t pc, int record_accesses);
 uc_err engine_stop_at(engine *e, uint64_t addr, uc_hook *hook);
 uc_err engine_hook_steps(engine *e);

@@ -15,13 +15,12 @@ var controlRules = map[string]rule{
 	"pop":          func(b *builder) { b.transfer(b.Operands[0], b.stack()) },
 	"pushf pushfq": pushFlags,
 	"popf popfq":   popFlags,
-	"enter":        enter,
 	"leave":        func(b *builder) { b.transfer(register(zydis.RBP, b.Width), memoryAt(zydis.RBP, b.Width)) },
 	"syscall":      systemCall,
 	"cpuid":        identify,
 
 	"clflush clflushopt": touch,
-	"pause lfence mfence sfence endbr32 endbr64 rdsspd rdsspq int3": nothing,
+	"pause lfence mfence sfence endbr32 endbr64 rdsspd rdsspq": nothing,
 }
 
 func (b *builder) stack() operand { return memoryAt(zydis.RSP, b.Width) }
@@ -49,12 +48,6 @@ func pushFlags(b *builder) { b.write(b.stack(), flagsWord()) }
 func popFlags(b *builder) {
 	word := b.read(b.stack())
 	b.assign(CellFlags, 0, statusFlags, mixed(word.only(1)).into(flagsInLowByte).and(copied(word.only(flagO))))
-}
-
-func enter(b *builder) {
-	frame := register(zydis.RBP, b.Width)
-	b.transfer(b.stack(), frame)
-	b.write(frame, nil)
 }
 
 func systemCall(b *builder) {

@@ -1,58 +1,55 @@
 package x86
 
 import (
-	"bytes"
-	"errors"
+	"slices"
 
 	"keyhole/emu"
-	"keyhole/emu/unicorn"
 	"keyhole/internal/zydis"
 )
+
+var flows = map[string]emu.Flow{"COND_BR": emu.Jump, "UNCOND_BR": emu.Jump, "CALL": emu.Call, "RET": emu.Return}
 
 func decode(code []byte, addr uint64) emu.Instr {
 	in, ok := zydis.Decode(code, addr)
 	if !ok {
-		return emu.Instr{Addr: addr, Length: len(code[:min(len(code), zydis.MaxLength)]), Emulate: trap(emu.Illegal)}
+		return undecodable(code, addr)
 	}
-	out := emu.Instr{Addr: addr, Length: in.Length}
-	var exact bool
-	out.Effects, exact = effects(&in)
-	out.Approximate = !exact
-	switch in.Category {
-	case "COND_BR", "UNCOND_BR":
-		out.Flow = emu.Jump
-	case "CALL":
-		out.Flow = emu.Call
-	case "RET":
-		out.Flow = emu.Return
-	}
-	switch {
-	case in.Mnemonic == "syscall":
-		out.Emulate = func(m *emu.Machine) (emu.Trap, error) {
-			m.SetReg(unicorn.RCX, m.PC())
-			m.SetReg(unicorn.R11, m.Reg(unicorn.RFLAGS))
-			return emu.Trap{Kind: emu.Syscall}, nil
-		}
-	case in.Mnemonic == "cpuid":
-		out.Emulate = func(m *emu.Machine) (emu.Trap, error) {
-			l := cpuid(uint32(m.Reg(unicorn.RAX)), uint32(m.Reg(unicorn.RCX)))
-			for i, value := range []uint32{l.EAX, l.ECX, l.EDX, l.EBX} {
-				m.SetReg(generalRegisters[i], uint64(value))
-			}
-			return emu.Trap{}, nil
-		}
-	case bytes.HasPrefix(code, []byte(ClientRequest)):
-		out.Emulate = clientRequest
-	case in.Privileged:
-		out.Emulate = trap(emu.Protection)
-	case in.VEX && in.Set != "BMI1" && in.Set != "BMI2":
-		out.Emulate = func(*emu.Machine) (emu.Trap, error) {
-			return emu.Trap{}, errors.New("AVX is not supported\nhint: build without -mavx and -march=native")
-		}
+	code = code[:in.Length]
+	out := emu.Instr{Addr: addr, Length: in.Length, Flow: flows[in.Category]}
+	if kind := trapOf(&in); kind != emu.NoTrap {
+		out.Emulate = raise(emu.Trap{Kind: kind})
+	} else if err := refusal(&in, code); err != nil {
+		out.Emulate = func(*emu.Machine) (emu.Trap, error) { return emu.Trap{}, err }
+	} else {
+		var exact bool
+		out.Effects, exact = effects(&in)
+		out.Approximate, out.Emulate = !exact, emulation(&in, code)
+		out.StartsBlock = accessesOutOfLine(&in)
 	}
 	return out
 }
 
-func trap(kind emu.TrapKind) func(*emu.Machine) (emu.Trap, error) {
-	return func(*emu.Machine) (emu.Trap, error) { return emu.Trap{Kind: kind}, nil }
+var outOfLine = byName(map[string]bool{
+	"xchg cmpxchg8b cmpxchg16b fxsave fxsave64 fxrstor fxrstor64 maskmovq maskmovdqu": true,
+})
+
+// accessesOutOfLine reports whether Unicorn makes an instruction's accesses without updating the program counter.
+func accessesOutOfLine(in *zydis.Inst) bool {
+	return (in.Prefix&zydis.Lock != 0 || outOfLine[in.Mnemonic]) &&
+		slices.ContainsFunc(in.Operands, func(o operand) bool { return o.Kind == zydis.Memory })
+}
+
+// undecodable tells an instruction that runs off the end of executable memory from an invalid one.
+func undecodable(code []byte, addr uint64) emu.Instr {
+	var padded [zydis.MaxLength]byte
+	known := copy(padded[:], code)
+	if in, ok := zydis.Decode(padded[:], addr); ok {
+		fault := emu.Trap{Kind: emu.PageFault, Addr: addr + uint64(known), Need: emu.Exec}
+		return emu.Instr{Addr: addr, Length: in.Length, Emulate: raise(fault)}
+	}
+	return emu.Instr{Addr: addr, Length: known, Emulate: raise(emu.Trap{Kind: emu.Illegal})}
+}
+
+func raise(trap emu.Trap) func(*emu.Machine) (emu.Trap, error) {
+	return func(*emu.Machine) (emu.Trap, error) { return trap, nil }
 }

@@ -42,6 +42,9 @@ func restoreState(b *builder) {
 	area := b.Operands[0]
 	b.emit(term{op: emu.Restore, a: whole(area.Base), b: whole(area.Index), table: savedState}, emu.NoCell, 0)
 	b.assign(CellX87, allBytes, allBytes, mixed(value{cellX87Status, allBytes}))
+	for i := range emu.Cell(8) {
+		b.assign(cellMM0+i, 0, 0, nil)
+	}
 }
 
 func isX87(in *zydis.Inst) bool { return in.Category == "X87_ALU" || in.Category == "FCMOV" }

@@ -52,9 +52,9 @@ var vectorRules = map[string]rule{
 
 	"addps subps mulps divps minps maxps cmpps addsubps addss subss mulss divss minss maxss cmpss": floating(lanewise(4)),
 	"addpd subpd mulpd divpd minpd maxpd cmppd addsubpd addsd subsd mulsd divsd minsd maxsd cmpsd": floating(lanewise(8)),
-	"sqrtps sqrtss rcpps rcpss rsqrtps rsqrtss roundps roundss":                                    floating(unary(4)),
-	"cvtdq2ps cvtps2dq cvttps2dq cvtpi2ps cvtps2pi cvttps2pi":                                      floating(unary(4)),
-	"sqrtpd sqrtsd roundpd roundsd":                                                                floating(unary(8)),
+	"sqrtps sqrtss roundps roundss":                           floating(unary(4)),
+	"cvtdq2ps cvtps2dq cvttps2dq cvtpi2ps cvtps2pi cvttps2pi": floating(unary(4)),
+	"sqrtpd sqrtsd roundpd roundsd":                           floating(unary(8)),
 
 	"cvtsi2ss cvtsi2sd cvtss2si cvtsd2si cvttss2si cvttsd2si cvtss2sd cvtsd2ss": floating(convertScalar),
 	"cvtdq2pd cvtps2pd cvtpi2pd":                     floating(convert(4, 8)),

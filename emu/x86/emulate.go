@@ -1,0 +1,58 @@
+package x86
+
+import (
+	"keyhole/emu"
+	"keyhole/emu/unicorn"
+	"keyhole/internal/zydis"
+)
+
+// services are the instructions whose answers come from the machine.
+var services = byName(map[string]func(*cpu){
+	"syscall":      (*cpu).systemCall,
+	"cpuid":        (*cpu).identify,
+	"rdtsc rdtscp": (*cpu).readTimeStamp,
+})
+
+// emulation returns what runs in place of Unicorn, if anything must.
+func emulation(in *zydis.Inst, code []byte) func(*emu.Machine) (emu.Trap, error) {
+	if string(code) == ClientRequest {
+		return clientRequest
+	}
+	run := services[in.Mnemonic]
+	if run == nil {
+		run = correction(in)
+	}
+	if run == nil {
+		return nil
+	}
+	kept := *in
+	return func(m *emu.Machine) (emu.Trap, error) {
+		c := cpu{Machine: m, in: &kept}
+		run(&c)
+		return c.trap, c.err
+	}
+}
+
+func (c *cpu) systemCall() {
+	c.SetReg(unicorn.RCX, c.PC())
+	c.SetReg(unicorn.R11, c.Reg(unicorn.RFLAGS))
+	c.trap.Kind = emu.Syscall
+}
+
+func (c *cpu) identify() {
+	l := cpuid(uint32(c.Reg(unicorn.RAX)), uint32(c.Reg(unicorn.RCX)))
+	for i, value := range []uint32{l.EAX, l.ECX, l.EDX, l.EBX} {
+		c.SetReg(generalRegisters[i], uint64(value))
+	}
+}
+
+// readTimeStamp always advances, with jitter for programs that gather entropy from it.
+func (c *cpu) readTimeStamp() {
+	const ticksPerInstruction = 16
+	now := c.Executed()*ticksPerInstruction + c.Random("rdtsc").Uint64()%ticksPerInstruction
+	c.SetReg(unicorn.RAX, now&(1<<32-1))
+	c.SetReg(unicorn.RDX, now>>32)
+	if c.in.Mnemonic == "rdtscp" {
+		c.SetReg(unicorn.RCX, 0)
+	}
+}
