@@ -13,27 +13,35 @@ import (
 // A guest calls entries as a probe would, knowing only their table and the ELF symbols.
 type guest struct {
 	*testing.T
-	command   []string
-	bigEndian bool
-	sizes     map[string]int
-	rng       *rand.Rand
-	mask      func() uint64 // fills the pool and draws first shares
+	path, qemu string
+	bigEndian  bool
+	sizes      map[string]int
+	rng        *rand.Rand
+	mask       func() uint64 // fills the pool and draws first shares
 }
 
 func onBothISAs(t *testing.T, test func(*guest)) {
-	for isa, emulator := range map[string][]string{X86: nil, Leon3: {"qemu-sparc"}} {
+	for isa, qemu := range map[string]string{X86: "qemu-x86_64", Leon3: "qemu-sparc"} {
 		t.Run(isa, func(t *testing.T) {
 			t.Parallel()
 			path, err := Build(t.Context(), isa)
 			if err != nil {
 				t.Fatal(err)
 			}
-			g := &guest{T: t, command: append(emulator, path), sizes: map[string]int{}, rng: rand.New(rand.NewPCG(1, 2))}
+			g := &guest{T: t, path: path, qemu: qemu, sizes: map[string]int{}, rng: rand.New(rand.NewPCG(1, 2))}
 			g.mask = g.rng.Uint64
 			g.readSymbols(path)
 			test(g)
 		})
 	}
+}
+
+// command runs the x86-64 guest natively and the other under QEMU.
+func (g *guest) command(steps ...string) *exec.Cmd {
+	if g.bigEndian {
+		return exec.CommandContext(g.Context(), g.qemu, append([]string{g.path}, steps...)...)
+	}
+	return exec.CommandContext(g.Context(), g.path, steps...)
 }
 
 func (g *guest) readSymbols(path string) {
@@ -134,7 +142,7 @@ func vectors(v ...vector) []vector { return v }
 func (g *guest) check(name string, trials ...trial) {
 	g.Helper()
 	e, drawn := entry(name), words("rlwe_drawn", 1, 4, Unshared)
-	outputs, args, stdin := append(e.Outputs, drawn), slices.Clone(g.command), []byte{}
+	outputs, args, stdin := append(e.Outputs, drawn), []string{}, []byte{}
 	for _, t := range trials {
 		steps, data := g.script(e, t.inputs)
 		args, stdin = append(args, steps...), append(stdin, data...)
@@ -143,7 +151,7 @@ func (g *guest) check(name string, trials ...trial) {
 		}
 	}
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(g.Context(), args[0], args[1:]...)
+	cmd := g.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		g.Fatalf("%s: %v\n%s", name, err, &stderr)
