@@ -41,6 +41,9 @@ type Slot struct {
 	Cell         Cell
 }
 
+// RingSize is the number of cells that Rotate moves.
+const RingSize = 128
+
 // Op says how the bytes of a result depend on the bytes of its sources.
 type Op uint8
 
@@ -65,6 +68,9 @@ const (
 	// Save and Restore move the cells of Table.Slots, with offsets from the lowest address accessed.
 	Save
 	Restore
+
+	// Rotate moves each of the RingSize cells from A on by Arg places, around a ring. It has no Dst.
+	Rotate
 
 	// ShuffleLoaded is pshufb of the sources, with the bytes of the last Load as its control.
 	// MaskLoaded is their AND with those bytes. Both ignore the taint of the loaded bytes.

@@ -37,8 +37,8 @@ func (t *Tracker) load(block *emu.Block, o *op, addr uint64, size int, address e
 	if t.Observer.Load != nil {
 		t.Observer.Load(block.Instrs[o.index], addr, size, secret)
 	}
-	if t.origins != nil {
-		t.origins.loaded(addr, secret)
+	if t.origins != nil && secret != 0 {
+		t.origins.current = t.origins.of(addr, secret)
 	}
 	if address != 0 {
 		t.use(block, o, address, AsAddress)
@@ -68,7 +68,7 @@ func (t *Tracker) storeValue(block *emu.Block, o *op, v emu.Bytes, events []emu.
 	t.store.Instr, t.store.Step = block.Instrs[o.index], t.step+uint64(o.index)
 	secret := t.inMemoryOrder(v&emu.LowBytes(size), size)
 	if t.origins != nil && secret != 0 {
-		t.origins.stored(addr, size, secret, t.origins.through(t.store.Instr))
+		t.origins.stored(addr, secret, t.origins.through(t.store.Instr))
 	}
 	t.write(addr, size, (*[16]byte)(value[:]), secret)
 	return rest
@@ -94,7 +94,7 @@ func (t *Tracker) loadMany(block *emu.Block, o *op, address emu.Bytes, events []
 		for _, slot := range o.table.Slots {
 			t.cells[slot.Cell] = t.slotTaint(base+uint64(slot.Offset), slot.Size) | anyOf(address)
 			if t.origins != nil {
-				t.origins.cells[slot.Cell] = t.origins.memory[base+uint64(slot.Offset)]
+				t.origins.cells[slot.Cell] = t.origins.of(base+uint64(slot.Offset), t.cells[slot.Cell])
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func (t *Tracker) storeMany(block *emu.Block, o *op, v emu.Bytes, events []emu.E
 		first, end := span(c.written)
 		secret := (c.secret | t.Taint(addr, 16)&^c.written) >> first
 		if t.origins != nil && secret != 0 {
-			t.origins.stored(addr+uint64(first), end-first, secret, t.origins.through(t.store.Instr))
+			t.origins.stored(addr+uint64(first), secret&emu.LowBytes(end-first), t.origins.through(t.store.Instr))
 		}
 		var value [16]byte
 		copy(value[:], c.value[first:])

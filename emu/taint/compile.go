@@ -14,7 +14,8 @@ type op struct {
 	fromA, fromB      emu.Bytes
 	keep, set         emu.Bytes
 	smear, carry, any emu.Bytes
-	shift             uint8 // right, after a shift left by 16
+	fully             emu.Bytes // the result, or what is stored, if the sources are all secret
+	shift             uint8     // right, after a shift left by 16
 	arg               int8
 	pc                uint32
 	index             uint16 // of the instruction in its block
@@ -86,6 +87,10 @@ func lower(e emu.Effect) op {
 		o.kind, o.carry = emu.Copy, all
 	case emu.Any:
 		o.kind, o.any = emu.Copy, all
+	case emu.Lanes, emu.Permute:
+		o.fully = o.spread(e.FromA | e.FromB)
+	case emu.Store:
+		o.fully = emu.LowBytes(int(e.Arg))
 	}
 	return o
 }
@@ -99,7 +104,7 @@ func dropDead(ops []op) []op {
 			continue
 		}
 		switch {
-		case o.kind == emu.Save:
+		case o.kind == emu.Save || o.kind == emu.Rotate:
 			dead = cells{}
 		case o.kind <= emu.Permute: // a load may find no event, and then writes nothing
 			dead[o.dst] |= ^o.keep

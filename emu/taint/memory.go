@@ -9,8 +9,9 @@ import (
 
 // page has slack at its ends, so that any access within it can move 16 bytes and a whole word of taint.
 type page struct {
-	data  [emu.PageSize + 16]byte
-	taint [emu.PageSize/8 + 4]byte // a bit for each byte
+	origins *[emu.PageSize]node // first, so that the collector need look no further
+	data    [emu.PageSize + 16]byte
+	taint   [emu.PageSize/8 + 4]byte // a bit for each byte
 }
 
 // memory is the guest's memory as of the event being consumed.

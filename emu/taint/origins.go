@@ -12,22 +12,36 @@ import (
 type origin struct {
 	instr  *emu.Instr // nil at a source
 	source string
-	from   *origin
+	from   node
 }
+
+// node is the index of an origin, and 0 is none.
+type node uint32
 
 type origins struct {
-	cells   [256]*origin
-	memory  map[uint64]*origin
-	byInstr []*origin // by instruction id
-	current *origin   // of a tainted source of the op under way
+	memory  *memory
+	nodes   []origin
+	cells   [256]node
+	byInstr []node // by instruction id
+	sources map[string]node
+	current node // of a tainted source of the op under way
 }
 
-func newOrigins() *origins { return &origins{memory: map[uint64]*origin{}} }
+func newOrigins(m *memory) *origins {
+	return &origins{memory: m, nodes: make([]origin, 1), sources: map[string]node{}}
+}
+
+func (g *origins) add(o origin) node {
+	g.nodes = append(g.nodes, o)
+	return node(len(g.nodes) - 1)
+}
 
 func (g *origins) source(n *emu.Note) {
-	node := &origin{source: n.Label}
-	for i := range n.Size {
-		g.memory[n.Addr+i] = node
+	if g.sources[n.Label] == 0 {
+		g.sources[n.Label] = g.add(origin{source: n.Label})
+	}
+	for done := uint64(0); done < n.Size; done += 16 {
+		g.stored(n.Addr+done, emu.LowBytes(int(min(16, n.Size-done))), g.sources[n.Label])
 	}
 }
 
@@ -40,28 +54,45 @@ func (g *origins) gather(cells *cells, o *op) {
 	}
 }
 
-func (g *origins) loaded(addr uint64, secret emu.Bytes) {
-	if secret != 0 {
-		g.current = g.memory[addr+uint64(bits.TrailingZeros16(uint16(secret)))]
+// of is the origin of the first of some secret bytes of memory.
+func (g *origins) of(addr uint64, secret emu.Bytes) node {
+	addr += uint64(bits.TrailingZeros16(uint16(secret)) % 16)
+	if p := g.memory.page(addr); p != nil && p.origins != nil {
+		return p.origins[addr%emu.PageSize]
 	}
+	return 0
 }
 
-func (g *origins) stored(addr uint64, size int, secret emu.Bytes, node *origin) {
-	for i := range size {
-		if secret>>i&1 != 0 {
-			g.memory[addr+uint64(i)] = node
+func (g *origins) stored(addr uint64, secret emu.Bytes, from node) {
+	var p *page
+	for ; secret != 0; addr, secret = addr+1, secret>>1 {
+		if p == nil || addr%emu.PageSize == 0 {
+			if p = g.memory.page(addr); p == nil {
+				continue
+			}
+			if p.origins == nil {
+				p.origins = new([emu.PageSize]node)
+			}
+		}
+		if secret&1 != 0 {
+			p.origins[addr%emu.PageSize] = from
 		}
 	}
 }
 
 // through returns the node of an instruction that taint is passing.
-func (g *origins) through(in *emu.Instr) *origin {
+func (g *origins) through(in *emu.Instr) node {
+	if in.ID < len(g.byInstr) && g.byInstr[in.ID] != 0 {
+		return g.byInstr[in.ID]
+	}
+	return g.first(in)
+}
+
+func (g *origins) first(in *emu.Instr) node {
 	for in.ID >= len(g.byInstr) {
-		g.byInstr = append(g.byInstr, nil)
+		g.byInstr = append(g.byInstr, 0)
 	}
-	if g.byInstr[in.ID] == nil {
-		g.byInstr[in.ID] = &origin{instr: in, from: g.current}
-	}
+	g.byInstr[in.ID] = g.add(origin{instr: in, from: g.current})
 	return g.byInstr[in.ID]
 }
 
@@ -71,9 +102,10 @@ func (t *Tracker) Path(in *emu.Instr) (source string, path []*emu.Instr) {
 	if t.origins == nil || in.ID >= len(t.origins.byInstr) {
 		return "", nil
 	}
-	for node := t.origins.byInstr[in.ID]; node != nil; node = node.from {
-		if source = node.source; node.instr != nil {
-			path = append(path, node.instr)
+	for at := t.origins.byInstr[in.ID]; at != 0; at = t.origins.nodes[at].from {
+		o := &t.origins.nodes[at]
+		if source = o.source; o.instr != nil {
+			path = append(path, o.instr)
 		}
 	}
 	slices.Reverse(path)

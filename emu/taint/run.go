@@ -7,19 +7,24 @@ import (
 	"keyhole/emu/unicorn"
 )
 
-// run applies a block's effects, and returns the events that it did not use.
-func (t *Tracker) run(p *program, events []emu.Event) []emu.Event {
-	cells, ops, origins := &t.cells, p.ops, t.origins
-	for i := range ops {
-		o := &ops[i]
+// compute is the formula that stands for Copy, Smear, Carry and Any.
+func (o *op) compute(v emu.Bytes) emu.Bytes {
+	wide, negated := uint64(v), -uint32(v)
+	wide |= (wide&uint64(o.smear))<<1 | uint64(emu.Bytes(negated)&o.carry|emu.Bytes(negated>>16)&o.any)
+	return emu.Bytes(wide << 16 >> (o.shift & 63))
+}
+
+// runPlainly applies a block's effects, and returns the events that it did not use. It is the reference for run.
+func (t *Tracker) runPlainly(p *program, events []emu.Event) []emu.Event {
+	cells, origins := &t.cells, t.origins
+	for i := range p.ops {
+		o := &p.ops[i]
 		v := cells[o.a]&o.fromA | cells[o.b]&o.fromB
 		if origins != nil {
 			origins.gather(cells, o)
 		}
 		if o.kind == emu.Copy {
-			wide, negated := uint64(v), -uint32(v)
-			wide |= (wide&uint64(o.smear))<<1 | uint64(emu.Bytes(negated)&o.carry|emu.Bytes(negated>>16)&o.any)
-			v = emu.Bytes(wide << 16 >> (o.shift & 63))
+			v = o.compute(v)
 		} else {
 			var writes bool
 			if v, events, writes = t.apply(p.block, o, v, events); !writes {
@@ -48,14 +53,8 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 		return t.load(block, o, addr, size, v), rest, true
 	case emu.Store:
 		return 0, t.storeValue(block, o, v, events), false
-	case emu.Lanes:
-		return lanes(v, int(o.arg)), events, true
-	case emu.Permute:
-		var out emu.Bytes
-		for ; v != 0; v &= v - 1 {
-			out |= o.table.Reaches[bits.TrailingZeros16(uint16(v))]
-		}
-		return out, events, true
+	case emu.Lanes, emu.Permute:
+		return o.spread(v), events, true
 	case emu.ShuffleLoaded, emu.MaskLoaded:
 		return t.byLoaded(o.kind, v), events, true
 	case emu.LoadAny, emu.Restore:
@@ -63,6 +62,11 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 		return v, events, o.kind == emu.LoadAny
 	case emu.StoreAny, emu.Save:
 		return 0, t.storeMany(block, o, v, events), false
+	case emu.Rotate:
+		rotate(t.cells[o.a:][:emu.RingSize], int(o.arg))
+		if t.origins != nil {
+			rotate(t.origins.cells[o.a:][:emu.RingSize], int(o.arg))
+		}
 	case emu.Address:
 		t.use(block, o, v, AsAddress)
 	case emu.Branch:
@@ -84,8 +88,20 @@ func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use) {
 	}
 }
 
-func lanes(v emu.Bytes, width int) (out emu.Bytes) {
-	for lane := emu.LowBytes(width); v != 0; lane <<= width {
+func rotate[T any](ring []T, by int) {
+	old, by := [emu.RingSize]T(ring), (by+emu.RingSize)%emu.RingSize
+	copy(ring, old[copy(ring[by:], old[:]):])
+}
+
+// spread runs Permute and Lanes.
+func (o *op) spread(v emu.Bytes) (out emu.Bytes) {
+	if o.kind == emu.Permute {
+		for ; v != 0; v &= v - 1 {
+			out |= o.table.Reaches[bits.TrailingZeros16(uint16(v))]
+		}
+		return out
+	}
+	for lane := emu.LowBytes(int(o.arg)); v != 0; lane <<= o.arg {
 		if v&lane != 0 {
 			out, v = out|lane, v&^lane
 		}

@@ -85,7 +85,7 @@ func New(arch *emu.Arch, options Options) *Tracker {
 		approximate: map[*emu.Instr]uint64{},
 	}
 	if options.Origins {
-		t.origins = newOrigins()
+		t.origins = newOrigins(&t.memory)
 	}
 	return t
 }
@@ -123,6 +123,8 @@ func (t *Tracker) Consume(batch *emu.Batch) {
 		case len(t.pages) == 0: // accesses are not recorded yet, so nothing is secret
 		case t.options.MemoryOnly:
 			events = t.replayStores(block, events)
+		case t.origins != nil || t.Observer.Load != nil:
+			events = t.runPlainly(t.program(block, count), events)
 		default:
 			events = t.run(t.program(block, count), events)
 		}
@@ -145,7 +147,7 @@ func (t *Tracker) note(n *emu.Note) {
 	case emu.NoteFill:
 		t.cells[n.Cell] = t.slotTaint(n.Addr, int(n.Size))
 		if t.origins != nil {
-			t.origins.cells[n.Cell] = t.origins.memory[n.Addr]
+			t.origins.cells[n.Cell] = t.origins.of(n.Addr, t.cells[n.Cell])
 		}
 	case emu.NoteSecret:
 		t.mark(n.Addr, n.Size, !t.options.MemoryOnly)
@@ -186,7 +188,7 @@ func (t *Tracker) kernelWrite(n *emu.Note) {
 		copy(value[:], n.Data[done:])
 		t.store.Instr, t.store.Step = nil, t.step
 		if t.origins != nil {
-			t.origins.stored(addr, size, part, t.origins.cells[n.Cell])
+			t.origins.stored(addr, part&emu.LowBytes(size), t.origins.cells[n.Cell])
 		}
 		t.write(addr, size, &value, part)
 		done += size
