@@ -15,8 +15,10 @@ type Arch struct {
 	WordSize  int
 	MaxLength int // of an instruction
 
-	CPU       unicorn.CPU
-	PC, SP    unicorn.Register
+	CPU    unicorn.CPU
+	PC, SP unicorn.Register
+	// NextPC is set if jumps have a delay slot. Instructions then all have MaxLength bytes, and are aligned to it.
+	NextPC    unicorn.Register
 	Args      []unicorn.Register // of a C function, at its first instruction
 	Result    unicorn.Register
 	Registers []Register

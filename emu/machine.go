@@ -71,7 +71,7 @@ func New(arch *Arch, config Config) (*Machine, error) {
 		return nil, err
 	}
 	m.engine, engine.HooksOnly = engine, config.HooksOnly
-	if config.Exact {
+	if config.Exact && !m.delayed() { // see Span
 		engine.Exact()
 	}
 	if config.Consumer != nil {
@@ -105,7 +105,7 @@ func (m *Machine) SetWideReg(r unicorn.Register, value unicorn.Wide) { m.engine.
 // PC is the address of the next instruction.
 func (m *Machine) PC() uint64 { return m.Reg(m.Arch.PC) }
 
-// SetPC sets the address of the next instruction.
+// SetPC sets the address of the next instruction. It forgets a delayed jump.
 func (m *Machine) SetPC(addr uint64) { m.SetReg(m.Arch.PC, addr) }
 
 // Executed is the number of instructions run so far. Each turn of a repeated string instruction counts.

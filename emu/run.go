@@ -11,7 +11,7 @@ import (
 // microseconds a call, so it is for rare places such as the entry of a function.
 func (m *Machine) Watch(addr uint64, f func(*Machine)) {
 	m.watches[addr] = append(m.watches[addr], f)
-	if m.engine.StopAt(addr) && m.instrs[addr] != nil {
+	if (m.delayed() || m.engine.StopAt(addr)) && m.instrs[addr] != nil {
 		m.staleCode = true
 	}
 }
@@ -25,17 +25,24 @@ func (m *Machine) Unwatch(start, end uint64) {
 	}
 }
 
+func (m *Machine) watchDue(addr uint64) bool {
+	return len(m.watches[addr]) > 0 && m.watched != m.Executed()+1
+}
+
 // Run executes until a trap, or until Executed reaches limit. Unless the machine
 // is exact it finishes the block under way. An error is a refusal or a failure of keyhole.
 func (m *Machine) Run(limit uint64) (Trap, error) {
 	for m.err == nil && m.Executed() < limit {
 		pc := m.PC()
-		if watches := m.watches[pc]; len(watches) > 0 && m.watched != m.Executed()+1 {
+		if m.watchDue(pc) {
 			m.watched = m.Executed() + 1
-			for _, f := range watches {
+			for _, f := range m.watches[pc] {
 				f(m)
 			}
 			continue
+		}
+		if m.delayed() && (pc|m.Reg(m.Arch.NextPC))%uint64(m.Arch.MaxLength) != 0 {
+			return Trap{Kind: Protection}, nil
 		}
 		run := m.runCPU
 		if in := m.instrs[pc]; in != nil && in.Emulate != nil {
@@ -67,13 +74,14 @@ func (m *Machine) runEmulated(pc, limit uint64) (Trap, error) {
 	}
 	m.emulating = pc
 	m.engine.Charge(1)
-	m.SetPC(pc + uint64(in.Length))
+	start := m.position(pc)
+	m.moveTo(m.after(start, in))
 	trap, err := in.Emulate(m)
 	if errors.As(err, &trap) {
 		err = nil
 	}
 	if err != nil || trap.Kind >= PageFault {
-		m.SetPC(pc)
+		m.moveTo(start)
 		m.engine.Charge(-1)
 		m.engine.Cut(0, pc)
 	}
@@ -102,12 +110,18 @@ func (m *Machine) runCPU(pc, limit uint64) (Trap, error) {
 	var trap Trap
 	switch exit.Reason {
 	case unicorn.Budget, unicorn.Declined:
-		m.SetPC(exit.Detail)
+		if !m.delayed() {
+			m.SetPC(exit.Detail)
+		} else if m.PC() != exit.Detail {
+			return Trap{}, fmt.Errorf("at %s: the emulator lost its place", m.Where(exit.Detail))
+		}
 		return Trap{}, nil
 	case unicorn.Address:
 		m.SetPC(exit.Detail)
 	case unicorn.Interrupt:
-		trap.Kind = m.Arch.Interrupt(uint32(exit.Detail))
+		if trap.Kind = m.Arch.Interrupt(uint32(exit.Detail)); trap.Kind == PageFault {
+			trap = m.fault
+		}
 	case unicorn.Invalid:
 		if in := m.instrs[m.PC()]; in != nil && in.Emulate != nil { // see Screen
 			return Trap{}, nil

@@ -58,7 +58,6 @@ type Engine struct {
 	framePages []byte
 	buffer     Buffer
 	stops      map[uint64]C.uc_hook
-	accesses   bool
 	exact      bool
 	err        error
 }
@@ -82,6 +81,9 @@ func Open(cpu CPU, memory int, handler Handler) (*Engine, error) {
 		e.c.frame_pages = (*C.uint64_t)(unsafe.Pointer(&e.framePages[0]))
 		e.c.pc_register = C.int(cpu.pc)
 		e.check(C.engine_open(e.c, cpu.arch, cpu.mode, cpu.model, C.uint64_t(memory)))
+	}
+	if e.err == nil && cpu == Leon3 {
+		e.attachSPARC()
 	}
 	if e.err != nil {
 		e.Close()
@@ -150,8 +152,11 @@ func (e *Engine) Run(pc, limit uint64) (Exit, error) {
 		e.c.limit, e.c.steps = math.MaxUint64, C.int64_t(min(limit-e.Executed(), math.MaxInt64))
 	}
 	direct := C.int(0)
-	if e.accesses && !e.HooksOnly {
+	if bool(e.c.hooked) && !e.HooksOnly {
 		direct = 1
+	}
+	if s := e.sparcState(); s != nil {
+		e.c.sparc.npc = s.npc
 	}
 	status := C.engine_run(e.c, C.uint64_t(pc), direct)
 	exit := Exit{Reason(e.c.stop), uint64(e.c.stop_detail), uint32(e.c.block.id), int(e.c.block.count)}

@@ -17,6 +17,9 @@ const (
 	EventNote  EventKind = C.EVENT_NOTE  // Value is the note's index
 )
 
+// StackPointer is %sp at the start of a SPARC block. It lies above the block's address in Addr.
+func (e *Event) StackPointer() uint32 { return uint32(e.Addr >> 32) }
+
 // Event has the layout of C's event. An access is at most eight bytes wide.
 type Event struct {
 	Addr  uint64
@@ -54,7 +57,7 @@ func (e *Engine) Record(b Buffer) {
 
 // RecordAccesses adds loads and stores to the blocks that are recorded.
 func (e *Engine) RecordAccesses() {
-	e.accesses = true
+	e.c.hooked = true
 	e.check(C.engine_hook_accesses(e.c))
 	e.FlushCode()
 	e.FlushTLB()
@@ -75,6 +78,9 @@ func (e *Engine) Append(event Event) {
 	at := e.index(e.c.next)
 	if event.Kind == EventBlock {
 		e.c.block_event = e.c.next
+		if e.sparcState() != nil {
+			event.Addr |= e.readSPARC(SPARCSP) << 32
+		}
 	}
 	e.buffer[at] = event
 	e.c.next = e.buffer.at(at + 1)

@@ -8,6 +8,7 @@ package unicorn
 import "C"
 
 import (
+	"encoding/binary"
 	"runtime"
 	"unsafe"
 )
@@ -20,6 +21,9 @@ type Wide [64]byte
 
 // Read returns a register of at most eight bytes.
 func (e *Engine) Read(r Register) uint64 {
+	if e.sparcState() != nil {
+		return e.readSPARC(r)
+	}
 	var value [len(Wide{}) / 8]uint64
 	e.check(C.uc_reg_read(e.c.uc, C.int(r), unsafe.Pointer(&value)))
 	return value[0]
@@ -27,18 +31,30 @@ func (e *Engine) Read(r Register) uint64 {
 
 // Write sets a register of at most eight bytes.
 func (e *Engine) Write(r Register, value uint64) {
+	if e.sparcState() != nil {
+		e.writeSPARC(r, value)
+		return
+	}
 	wide := [len(Wide{}) / 8]uint64{value}
 	e.check(C.uc_reg_write(e.c.uc, C.int(r), unsafe.Pointer(&wide)))
 }
 
 // ReadWide returns a register of any size.
 func (e *Engine) ReadWide(r Register) (value Wide) {
+	if e.sparcState() != nil {
+		binary.NativeEndian.PutUint64(value[:], e.readSPARC(r))
+		return value
+	}
 	e.check(C.uc_reg_read(e.c.uc, C.int(r), unsafe.Pointer(&value)))
 	return value
 }
 
 // WriteWide sets a register of any size.
 func (e *Engine) WriteWide(r Register, value Wide) {
+	if e.sparcState() != nil {
+		e.writeSPARC(r, binary.NativeEndian.Uint64(value[:]))
+		return
+	}
 	e.check(C.uc_reg_write(e.c.uc, C.int(r), unsafe.Pointer(&value)))
 }
 
