@@ -44,10 +44,10 @@ var (
 
 // refused are the exceptions within the accepted sets.
 var refused = byName(map[string]error{
-	"int int1 iret iretd iretq sysenter lss lfs lgs":                                     errSystem,
-	"enter fnsave frstor fstpnce":                                                        errEncoding,
+	"int int1 iret iretd iretq sysenter lss lfs lgs":                                            errSystem,
+	"enter fnsave frstor fstpnce":                                                               errEncoding,
 	"f2xm1 fyl2x fyl2xp1 fsin fcos fsincos fptan fpatan fprem fprem1 fscale fxtract fbld fbstp": errInexact,
-	"fldl2e fldl2t fldlg2 fldln2 fldpi rcpps rcpss rsqrtps rsqrtss":                      errInexact,
+	"fldl2e fldl2t fldlg2 fldln2 fldpi rcpps rcpss rsqrtps rsqrtss":                             errInexact,
 })
 
 // refusal says why an instruction must not run, if it must not.

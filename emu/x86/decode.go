@@ -30,12 +30,14 @@ func decode(code []byte, addr uint64) emu.Instr {
 }
 
 var outOfLine = byName(map[string]bool{
-	"xchg cmpxchg8b cmpxchg16b fxsave fxsave64 fxrstor fxrstor64 maskmovq maskmovdqu": true,
+	"xchg cmpxchg8b cmpxchg16b fxsave fxsave64 fxrstor fxrstor64 maskmovq maskmovdqu ldmxcsr": true,
+	"movbe pextrb pextrw pextrd pextrq extractps pinsrb pinsrd pinsrq insertps":               true,
+	"pmovsxbd pmovsxbq pmovsxwq pmovzxbd pmovzxbq pmovzxwq":                                   true,
 })
 
 // accessesOutOfLine reports whether Unicorn makes an instruction's accesses without updating the program counter.
 func accessesOutOfLine(in *zydis.Inst) bool {
-	return (in.Prefix&zydis.Lock != 0 || outOfLine[in.Mnemonic]) &&
+	return (in.Prefix&zydis.Lock != 0 || outOfLine[in.Mnemonic] || isX87(in)) &&
 		slices.ContainsFunc(in.Operands, func(o operand) bool { return o.Kind == zydis.Memory })
 }
 

@@ -51,11 +51,13 @@ func isMMX(r zydis.Reg) bool {
 
 func address(o operand) flow { return copied(whole(o.Base), whole(o.Index)) }
 
-// load emits the access of a memory operand. For some narrow vector operands
-// Unicorn reads 16 bytes, so a load takes as many as there are.
+// readsWholeVector are the instructions for which Unicorn reads 16 bytes, and uses fewer.
+var readsWholeVector = byName(map[string]bool{"roundss roundsd cvtdq2pd cvtps2pd cvtps2pi cvttps2pi": true})
+
+// load emits the access of a memory operand.
 func (b *builder) load(o operand, dst emu.Cell, keep emu.Bytes) {
 	t := term{op: emu.Load, arg: int8(o.Size), a: whole(o.Base), b: whole(o.Index), set: bytesOf(o)}
-	if _, vector := b.Operands[0].Reg.XMM(); vector || b.Category == "CONVERT" {
+	if readsWholeVector[b.Mnemonic] {
 		t.arg = 16
 	}
 	b.emit(t, dst, keep)

@@ -19,6 +19,7 @@ var stateRules = map[string]rule{
 	"stmxcsr":           func(b *builder) { b.result(copied(value{CellMXCSR, 15})) },
 	"fnstcw":            func(b *builder) { b.result(copied(value{cellX87Control, 3})) },
 	"fldcw":             func(b *builder) { b.load(b.Operands[0], cellX87Control, 0) },
+	"fldenv":            func(b *builder) { x87(b); b.assign(cellX87Control, 0, allBytes, mixed(value{CellX87, byX87})) },
 	"emms fwait fnop":   nothing,
 }
 
