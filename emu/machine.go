@@ -23,6 +23,8 @@ type Config struct {
 	OnSecret func(*Machine, Secret)
 	// Exact makes Run stop at the very instruction asked for, at several times the cost.
 	Exact bool
+	// TraceAll records accesses from the first instruction on, and not only once a secret exists.
+	TraceAll bool
 	// HooksOnly records accesses the slow way, which is the reference for the fast one.
 	HooksOnly bool
 }
@@ -78,6 +80,9 @@ func New(arch *Arch, config Config) (*Machine, error) {
 		m.startStream(config.Consumer)
 	}
 	arch.Reset(m)
+	if config.TraceAll {
+		m.Trace()
+	}
 	return m, nil
 }
 

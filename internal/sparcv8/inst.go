@@ -2,7 +2,10 @@
 // It knows nothing of the emulator.
 package sparcv8
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Reg is an integer register of the current window, or the number of a floating-point register.
 type Reg uint8
@@ -197,3 +200,9 @@ func (in Inst) Returns() bool {
 
 // Calls reports whether the instruction jumps and leaves its address in %o7.
 func (in Inst) Calls() bool { return in.Op == Call || in.Op == Jmpl && in.Rd == O7 }
+
+// FloatDivides reports whether the instruction is a floating-point division or square root.
+func (in Inst) FloatDivides() bool {
+	name := in.Op.Info().Name
+	return strings.HasPrefix(name, "fdiv") || strings.HasPrefix(name, "fsqrt")
+}
