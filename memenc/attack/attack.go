@@ -30,6 +30,16 @@ type Lab struct {
 	Copy func(key []byte) Run
 	// Random is unrelated to every victim's key.
 	Random *rand.ChaCha8
+	// Show, unless it is nil, lets a Model say how far it has got with a victim.
+	Show func(Partial)
+}
+
+// Partial is what an attacker believes so far.
+type Partial struct {
+	// Secret names what the bits are of: "key" or "nonce".
+	Secret string
+	// Bits has '0', '1' or '?' for each bit, the least significant first. A key counts as little-endian.
+	Bits string
 }
 
 // An Attacker studies its own copy of a program. Its name appears in results.

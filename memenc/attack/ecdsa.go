@@ -54,6 +54,7 @@ func (c *curve) divide(a, b *big.Int) *big.Int {
 // nonce's length pads it: it adds the order until there is a 257th bit.
 func (c *curve) nonce(padded bool) encoding {
 	return encoding{
+		name: "nonce",
 		bits: 8*scalarBytes + 1,
 		secret: func(key, output []byte) (*big.Int, error) {
 			k, err := c.ownNonce(key, output)

@@ -70,8 +70,21 @@ func (g Goal) Significant(keyBytes int) []byte {
 	return mask
 }
 
+// Effective is the key that the program computes with: clamped for X25519, and below the order for ECDSA.
+func (g Goal) Effective(key []byte) []byte {
+	key = slices.Clone(key)
+	if g == X25519 {
+		key[0], key[31] = key[0]&0xf8, key[31]&0x3f|0x40
+	} else if c := curves[g]; c != nil {
+		d := new(big.Int).SetBytes(key)
+		d.Mod(d, c.order).FillBytes(key)
+	}
+	return key
+}
+
 // encoding is a number whose bits a program may walk along, and its link to the key.
 type encoding struct {
+	name   string
 	bits   int
 	secret func(key, output []byte) (*big.Int, error)
 	key    func(secret *big.Int, output []byte) []byte
@@ -82,11 +95,10 @@ func (g Goal) encodings(keyBytes int) []encoding {
 		return []encoding{c.nonce(false), c.nonce(true)}
 	}
 	return []encoding{{
+		name: "key",
 		bits: 8 * keyBytes,
 		secret: func(key, _ []byte) (*big.Int, error) {
-			if key = slices.Clone(key); g == X25519 {
-				key[0], key[31] = key[0]&0xf8, key[31]&0x3f|0x40
-			}
+			key = g.Effective(key)
 			slices.Reverse(key)
 			return new(big.Int).SetBytes(key), nil
 		},

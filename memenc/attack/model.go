@@ -135,9 +135,9 @@ func (t *theory) system(votes []float64) *system {
 	return s
 }
 
-func (m *model) vote(run aligned) []float64 {
+func (m *model) vote(run aligned, predictors []predictor) []float64 {
 	votes := make([]float64, len(m.relations))
-	for _, p := range m.predictors {
+	for _, p := range predictors {
 		if !run.reached[p.from.tick()] {
 			continue
 		}
@@ -156,7 +156,11 @@ func (m *model) Recover(ctx context.Context, victim Run) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := m.system(m.vote(m.timeline.align(r, m.catalog.events)))
+	run := m.timeline.align(r, m.catalog.events)
+	if m.lab.Show != nil {
+		m.show(run)
+	}
+	s := m.system(m.vote(run, m.predictors))
 	doubtful, tries := searchByFormula, math.MaxInt
 	if !m.byFormula {
 		doubtful, tries = searchByRunning, 1<<searchByRunning
@@ -174,6 +178,19 @@ func (m *model) Recover(ctx context.Context, victim Run) ([]byte, error) {
 		}
 	}
 	return m.encoding.key(s.solve(s.values), output), ctx.Err()
+}
+
+// show reads the run in order of time, and reports what each stretch adds.
+func (m *model) show(run aligned) {
+	const stretches = 64
+	inOrder := slices.SortedStableFunc(slices.Values(m.predictors), func(a, b predictor) int { return cmp.Compare(a.to, b.to) })
+	last := ""
+	for i := range stretches + 1 {
+		if bits := m.system(m.vote(run, inOrder[:len(inOrder)*i/stretches])).known(); bits != last {
+			m.lab.Show(Partial{m.encoding.name, bits})
+			last = bits
+		}
+	}
 }
 
 // confirm checks a candidate against the victim's public output.

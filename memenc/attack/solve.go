@@ -46,6 +46,30 @@ func (s *system) add(e equation) {
 
 func (s *system) open() int { return s.n - s.kept }
 
+// known has '0' or '1' for each bit that the equations decide, and '?' for the others.
+func (s *system) known() string {
+	text := make([]byte, s.n)
+	// Each bit is a value plus a sum of open bits.
+	values, open := new(big.Int), make([]*big.Int, s.n)
+	for i, row := range s.rows {
+		open[i], text[i] = new(big.Int), '?'
+		if row.bits == nil {
+			open[i].SetBit(open[i], i, 1)
+			continue
+		}
+		for below := range i {
+			if row.bits.Bit(below) == 1 {
+				open[i].Xor(open[i], open[below])
+			}
+		}
+		values.SetBit(values, i, parityOf(row.sources, s.values)^parityOf(row.bits, values))
+		if open[i].Sign() == 0 {
+			text[i] = '0' + byte(values.Bit(i))
+		}
+	}
+	return string(text)
+}
+
 // guessRest tosses a coin for each bit that is open. Zeros would look like success on a key of zeros.
 func (s *system) guessRest(random *rand.ChaCha8) {
 	for i := range s.n {

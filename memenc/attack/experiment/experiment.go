@@ -1,0 +1,163 @@
+// Package experiment sets an attacker against a guest. It holds the victims'
+// keys, lets the attacker see only what package attack describes, and keeps the score.
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"keyhole/emu"
+	"keyhole/emu/linux"
+	"keyhole/memenc"
+	"keyhole/memenc/attack"
+	"keyhole/results"
+)
+
+const (
+	defaultKeyBytes = 32
+	defaultProfiles = 32
+	// controlVictims bounds a control's cost. With 256-bit keys it still shows a bias of 4.5%.
+	controlVictims = 8
+	shownSites     = 10
+)
+
+// Options describe an experiment. Only Key is required.
+type Options struct {
+	Hardware memenc.Hardware
+	Observer memenc.Observer
+	Attacker attack.Attacker // by default attack.Collision
+	Goal     attack.Goal
+	Key      KeyInput // of 32 bytes by default
+
+	// Keys are the first victims' keys. The rest, up to Victims, follow from the guest's seed.
+	Keys    [][]byte
+	Victims int
+	// Profiles is how often the attacker should run its own copy: 32 by default.
+	Profiles int
+	// Controls attacks up to eight victims again: with another run's observations, and under the counter mode.
+	Controls bool
+	// MissedSweep repeats the whole attack for each share of missed steps.
+	MissedSweep []float64
+	// ShowKeys puts keys and guesses in the result.
+	ShowKeys bool
+
+	// Progress gets a few words before each run of the guest. They hold no secret.
+	Progress func(string)
+	// Bits gets the secret as the attacker works it out, for each victim of the main attack.
+	Bits func(victim int, known attack.Partial)
+}
+
+type experiment struct {
+	Options
+	guest   linux.Config
+	victims []victim
+}
+
+// Run profiles the guest and attacks the victims. The result is a function of the arguments.
+func Run(ctx context.Context, guest linux.Config, o Options) (*results.Attack, error) {
+	e := &experiment{Options: o, guest: guest}
+	if err := e.prepare(); err != nil {
+		return nil, err
+	}
+	main := world{e.Hardware, e.Observer}
+	r := &results.Attack{
+		Attacker: e.Attacker.Name(), Goal: string(e.Goal), Mode: string(e.Hardware.Mode), BlockSize: e.Hardware.BlockSize,
+		Observer: string(e.Observer.Kind), Missed: e.Observer.Missed, Period: e.Observer.Period,
+	}
+	t := &trial{experiment: e, world: main, shown: true}
+	var err error
+	if r.AttackScore, r.Victims, err = t.carryOut(ctx, e.victims); err != nil {
+		return nil, err
+	}
+	r.CopyRuns, r.Model = t.copyRuns, explain(t.model)
+	if e.Controls {
+		if err := t.control(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	for _, missed := range e.MissedSweep {
+		point := results.MissedRate{Missed: missed, AttackScore: r.AttackScore}
+		if missed != e.Observer.Missed {
+			t := &trial{experiment: e, world: main, label: fmt.Sprintf("%.4g%% missed: ", 100*missed)}
+			t.observer.Missed = missed
+			if point.AttackScore, _, err = t.carryOut(ctx, e.victims); err != nil {
+				return nil, err
+			}
+		}
+		r.Sweep = append(r.Sweep, point)
+	}
+	return r, nil
+}
+
+func (e *experiment) prepare() error {
+	e.Hardware, e.Observer = e.Hardware.WithDefaults(), e.Observer.WithDefaults()
+	e.Goal, e.Profiles = cmp.Or(e.Goal, attack.RawKey), cmp.Or(e.Profiles, defaultProfiles)
+	e.Key.Bytes = cmp.Or(e.Key.Bytes, defaultKeyBytes)
+	if e.Attacker == nil {
+		e.Attacker = attack.Collision{}
+	}
+	err := cmp.Or(e.Hardware.Validate(), e.Observer.Validate(), e.Key.validate(), e.Goal.Validate(e.Key.Bytes))
+	for _, missed := range e.MissedSweep {
+		err = cmp.Or(err, memenc.Observer{Missed: missed}.Validate())
+	}
+	if e.Victims < 0 || e.Profiles < 0 {
+		err = errors.New("the numbers of victims and of profiling runs cannot be negative")
+	}
+	if err != nil {
+		return err
+	}
+	e.victims = e.draw("victims", max(e.Victims, len(e.Keys), 1))
+	for i, key := range e.Keys {
+		if len(key) != e.Key.Bytes {
+			return fmt.Errorf("key %d has %d bytes, and the guest takes %d", i+1, len(key), e.Key.Bytes)
+		}
+		e.victims[i].key = key
+	}
+	return nil
+}
+
+// victim is a run that can be repeated.
+type victim struct {
+	key  []byte
+	seed uint64
+}
+
+func (e *experiment) draw(stream string, n int) []victim {
+	random := emu.Random(e.guest.Machine.Seed, stream)
+	victims := make([]victim, n)
+	for i := range victims {
+		victims[i] = victim{make([]byte, e.Key.Bytes), random.Uint64()}
+		_, _ = random.Read(victims[i].key) // never fails
+	}
+	return victims
+}
+
+// control makes the two attacks that must fail.
+func (t *trial) control(ctx context.Context, into *results.Attack) error {
+	victims := t.victims[:min(len(t.victims), controlVictims)]
+	t.label, t.shown, t.decoys = "another run: ", false, t.draw("decoys", len(victims))
+	other, _, err := t.attackAll(ctx, victims)
+	if err != nil {
+		return err
+	}
+	fresh := &trial{experiment: t.experiment, world: t.world, label: "counter mode: "}
+	fresh.hardware.Mode = memenc.Counter
+	counter, _, err := fresh.carryOut(ctx, victims)
+	into.OtherRun, into.Counter = &other, &counter
+	return err
+}
+
+func explain(model attack.Model) *results.AttackModel {
+	explainer, ok := model.(attack.Explainer)
+	if !ok {
+		return nil
+	}
+	x := explainer.Explain()
+	m := &results.AttackModel{OpenBits: x.Open, IgnoredSites: x.Ignored, SiteCount: len(x.Sites)}
+	for _, s := range x.Sites[:min(len(x.Sites), shownSites)] {
+		m.Sites = append(m.Sites, results.AttackSite{Page: fmt.Sprintf("%#x", s.Page), Block: fmt.Sprintf("%#x", s.Block), Relations: s.Relations})
+	}
+	return m
+}

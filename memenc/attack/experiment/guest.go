@@ -1,0 +1,66 @@
+package experiment
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"keyhole/emu/linux"
+	"keyhole/memenc"
+	"keyhole/memenc/observed"
+	"keyhole/results"
+)
+
+// world is the hardware and the observer under which a guest runs.
+type world struct {
+	hardware memenc.Hardware
+	observer memenc.Observer
+}
+
+const (
+	maxOutput = 1 << 20
+	maxQuoted = 200
+)
+
+// head keeps the start of what is written to it.
+type head struct {
+	data  []byte
+	limit int
+}
+
+func (h *head) Write(data []byte) (int, error) {
+	h.data = append(h.data, data[:min(len(data), h.limit-len(h.data))]...)
+	return len(data), nil
+}
+
+// run runs the guest once, and returns its output. A guest that fails is an error,
+// since an attack on it would pass for one that a defence had stopped.
+func (e *experiment) run(ctx context.Context, w world, key []byte, seed uint64, see func(*observed.Look)) ([]byte, error) {
+	if len(key) != e.Key.Bytes {
+		return nil, fmt.Errorf("the guest was to get a key of %d bytes, and takes %d", len(key), e.Key.Bytes)
+	}
+	c := e.Key.Give(e.guest, key)
+	stdout, stderr := &head{limit: maxOutput}, &head{limit: maxQuoted}
+	c.Stdout, c.Stderr, c.Writable, c.Machine.Seed = stdout, stderr, nil, seed
+	var result *linux.Result
+	var err error
+	if see == nil {
+		result, err = linux.Run(ctx, c)
+	} else {
+		result, err = memenc.Watch(ctx, c, w.hardware, w.observer, see)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case result.Status != 0:
+		said, _, _ := strings.Cut(string(stderr.data), "\n")
+		if said != "" {
+			said = ": " + results.Printable(said)
+		}
+		return nil, fmt.Errorf("the guest ended with status %d%s\nhint: an attack needs a guest that accepts any key of %d bytes; see key.size, key.via and key.encoding",
+			result.Status, said, len(key))
+	case e.Key.Via == ViaMark && result.SecretBytes < uint64(len(key)):
+		return nil, fmt.Errorf("the guest marked %d bytes secret, and the key has %d\nhint: set key.size", result.SecretBytes, len(key))
+	}
+	return stdout.data, nil
+}
