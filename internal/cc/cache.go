@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"keyhole/internal/inputs"
 )
 
 // The cache has two levels, because only a build reveals what a job reads:
@@ -30,7 +32,8 @@ const abandonedAfter = 24 * time.Hour
 // An entry is one job's place in the cache.
 type entry struct{ dir, name string }
 
-func cacheDir() (string, error) {
+// CacheDir is the folder of all that keyhole caches.
+func CacheDir() (string, error) {
 	if dir := os.Getenv("KEYHOLE_CACHE"); dir != "" {
 		return filepath.Abs(dir)
 	}
@@ -42,10 +45,11 @@ func cacheDir() (string, error) {
 }
 
 func openEntry(c compiler, job Job) (entry, error) {
-	root, err := cacheDir()
+	root, err := CacheDir()
 	if err != nil {
 		return entry{}, err
 	}
+	inputs.Note(c.path)
 	key := fmt.Appendf(nil, "%d %q %q %q %q %q", layout, c.path, c.version, job.Sources, job.Headers, job.Flags)
 	for _, name := range searchVariables {
 		key = fmt.Appendf(key, " %q", os.Getenv(name))
@@ -58,12 +62,12 @@ func (e entry) manifest() string { return filepath.Join(e.dir, "inputs.json") }
 
 // lookup treats any damage as a miss, which the next store repairs.
 func (e entry) lookup() (string, bool) {
-	var inputs []string
+	var files []string
 	data, err := os.ReadFile(e.manifest())
-	if err != nil || json.Unmarshal(data, &inputs) != nil {
+	if err != nil || json.Unmarshal(data, &files) != nil {
 		return "", false
 	}
-	path, err := e.outputPath(inputs)
+	path, err := e.outputPath(files)
 	if err != nil {
 		return "", false
 	}
@@ -72,8 +76,8 @@ func (e entry) lookup() (string, bool) {
 }
 
 // store moves output, which lies in a scratch folder, into the cache.
-func (e entry) store(output string, inputs []string) (string, error) {
-	path, err := e.outputPath(inputs)
+func (e entry) store(output string, files []string) (string, error) {
+	path, err := e.outputPath(files)
 	if err != nil {
 		return "", err
 	}
@@ -83,7 +87,7 @@ func (e entry) store(output string, inputs []string) (string, error) {
 	if err := os.Rename(output, path); err != nil {
 		return "", err
 	}
-	data, err := json.Marshal(inputs)
+	data, err := json.Marshal(files)
 	if err != nil {
 		return "", err
 	}
@@ -94,9 +98,10 @@ func (e entry) store(output string, inputs []string) (string, error) {
 	return path, os.Rename(draft, e.manifest())
 }
 
-func (e entry) outputPath(inputs []string) (string, error) {
+func (e entry) outputPath(files []string) (string, error) {
+	inputs.Note(files...)
 	var key []byte
-	for _, path := range inputs {
+	for _, path := range files {
 		sum, err := hashFile(path)
 		if err != nil {
 			return "", err

@@ -33,6 +33,9 @@ func assign(v reflect.Value, value any) error {
 		return assignTable(v, value)
 	case v.Kind() == reflect.Map && value == nil:
 		return nil
+	case v.Kind() == reflect.Map && value == false:
+		v.SetZero()
+		return nil
 	case v.Kind() == reflect.Map:
 		return errNeedsTable
 	case value == nil:
