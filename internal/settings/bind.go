@@ -32,7 +32,7 @@ func (p Places) Blame(key string, err error) error {
 func Apply(root any, list []Setting, places Places) error {
 	seen := Places{}
 	for _, s := range list {
-		key, err := store(reflect.ValueOf(root), s.Path, func(reflect.Type) any { return s.Value })
+		key, err := store(reflect.ValueOf(root), s.Path, s.Place, func(reflect.Type) any { return s.Value })
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Place, err)
 		}
@@ -48,15 +48,23 @@ func Apply(root any, list []Setting, places Places) error {
 // Set stores one value, typed as on a command line, under a dotted key, and
 // returns the key's proper spelling. A table that may be absent takes true or false.
 func Set(root any, key, text string) (string, error) {
-	return store(reflect.ValueOf(root), strings.Split(key, "."), func(t reflect.Type) any { return parseValue(t, text) })
+	return store(reflect.ValueOf(root), strings.Split(key, "."), "--set", func(t reflect.Type) any { return parseValue(t, text) })
 }
 
-func store(root reflect.Value, path []string, valueFor func(reflect.Type) any) (key string, err error) {
+func store(root reflect.Value, path []string, place string, valueFor func(reflect.Type) any) (key string, err error) {
 	v := root
 	for i, name := range path {
 		if v.Kind() == reflect.Map {
 			name = fold(strings.Join(path[i:], "."))
 			return join(key, name), about(join(key, name), storeEntry(v, name, valueFor(v.Type().Elem())))
+		}
+		if isChanges(v.Type()) {
+			storeChange(v, path[i:], place, valueFor(reflect.TypeFor[any]()))
+			return join(key, fold(strings.Join(path[i:], "."))), nil
+		}
+		if isNamed(v.Type()) {
+			key, v = join(key, name), openNamed(v, name)
+			continue
 		}
 		if !isTable(v.Type()) {
 			return "", fmt.Errorf("%s is a value, not a table", key)

@@ -21,6 +21,9 @@ func keysOf(table reflect.Type, prefix string) []key {
 		if isTable(f.Type) {
 			keys = append(keys, keysOf(f.Type, join(prefix, f.key))...)
 		}
+		if isNamed(f.Type) && f.Tag.Get("keys") != "above" {
+			keys = append(keys, keysOf(f.Type.Elem(), join(prefix, f.key)+".NAME")...)
+		}
 	}
 	return keys
 }
@@ -50,7 +53,7 @@ func kindName(t reflect.Type) string {
 	switch t = bare(t); {
 	case t == reflect.TypeFor[Size]():
 		return "size"
-	case isTable(t) || t.Kind() == reflect.Map:
+	case isTable(t) || isOpen(t):
 		return "table"
 	case t.Kind() == reflect.Slice:
 		return "list"
@@ -79,7 +82,9 @@ func jsonType(t reflect.Type) object {
 			properties[f.key] = f.schema()
 		}
 		return object{"type": "object", "properties": properties, "additionalProperties": false}
-	case v.Kind() == reflect.Map:
+	case isNamed(t):
+		return object{"type": "object", "additionalProperties": jsonType(t.Elem())}
+	case isOpen(t):
 		return object{"type": "object"}
 	case v.Kind() == reflect.Slice:
 		return object{"type": "array", "items": jsonType(v.Type().Elem())}

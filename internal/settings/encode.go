@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -23,7 +24,13 @@ func Encode(root any) []byte {
 func encodeTable(out *bytes.Buffer, v reflect.Value, key string) {
 	var values, tables bytes.Buffer
 	table := reflect.Indirect(v)
-	if table.Kind() == reflect.Map {
+	if changes, ok := table.Interface().(Changes); ok {
+		values.WriteString(changes.encode())
+	} else if isNamed(table.Type()) {
+		for i := range table.Len() {
+			encodeTable(&tables, table.Index(i).Addr(), join(key, Literal(nameOf(table.Index(i)))))
+		}
+	} else if table.Kind() == reflect.Map {
 		names := table.MapKeys()
 		slices.SortFunc(names, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
 		for _, name := range names {
@@ -33,7 +40,7 @@ func encodeTable(out *bytes.Buffer, v reflect.Value, key string) {
 		for _, f := range fieldsOf(table.Type()) {
 			switch value := f.in(table); {
 			case reflect.DeepEqual(value.Interface(), f.initial().Interface()):
-			case isTable(f.Type) || f.Type.Kind() == reflect.Map:
+			case isTable(f.Type) || isOpen(f.Type):
 				encodeTable(&tables, value, join(key, f.key))
 			default:
 				fmt.Fprintf(&values, "%s = %s\n", f.key, Literal(value.Interface()))
@@ -57,9 +64,29 @@ func Literal(value any) string {
 	if v.Kind() == reflect.Slice && v.Len() == 0 {
 		return "[]"
 	}
+	if items, ok := value.([]any); ok {
+		return "[" + strings.Join(literals(items), ", ") + "]"
+	}
+	if items, ok := value.([]map[string]any); ok {
+		return "[" + strings.Join(literals(items), ", ") + "]"
+	}
+	if table, ok := value.(map[string]any); ok {
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(table)) {
+			pairs = append(pairs, Literal(key)+" = "+Literal(table[key]))
+		}
+		return "{" + strings.Join(pairs, ", ") + "}"
+	}
 	line, err := toml.Marshal(map[string]any{"v": value})
 	if err != nil {
 		panic("settings: " + err.Error()) // a field of a type that TOML lacks
 	}
 	return strings.TrimSuffix(strings.TrimPrefix(string(line), "v = "), "\n")
+}
+
+func literals[T any](items []T) (list []string) {
+	for _, item := range items {
+		list = append(list, Literal(item))
+	}
+	return list
 }

@@ -6,9 +6,11 @@
 //	default:"..."   the value that a new table starts with
 //	enum:"a,b"      the values of a string
 //	min:"1" max:"8" the range of a number
+//	keys:"above"    named tables whose keys the reference has listed already
 //
 // A struct is a table, and a pointer to one is a table that may be absent. A
-// zero value that is also the default means "not set", and is not checked.
+// zero value that is also the default means "not set", and is not checked. A
+// slice of structs with an untagged Name is a table of named tables, in order.
 package settings
 
 import (
@@ -83,6 +85,9 @@ func isText(t reflect.Type) bool {
 
 func isTable(t reflect.Type) bool { return bare(t).Kind() == reflect.Struct && !isText(t) }
 
+// isOpen tells a table whose keys are the file's to choose.
+func isOpen(t reflect.Type) bool { return t.Kind() == reflect.Map || isChanges(t) || isNamed(t) }
+
 func join(table, key string) string { return strings.TrimPrefix(table+"."+key, ".") }
 
 // walk visits every key that is present under table, a table before its keys.
@@ -96,6 +101,9 @@ func walk(table reflect.Value, prefix string, visit func(key string, f field, v 
 		visit(key, f, v)
 		if isTable(f.Type) {
 			walk(v, key, visit)
+		}
+		for i := 0; isNamed(f.Type) && i < v.Len(); i++ {
+			walk(v.Index(i), join(key, nameOf(v.Index(i))), visit)
 		}
 	}
 }

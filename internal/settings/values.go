@@ -31,12 +31,12 @@ func assign(v reflect.Value, value any) error {
 	switch {
 	case isTable(v.Type()):
 		return assignTable(v, value)
-	case v.Kind() == reflect.Map && value == nil:
+	case isOpen(v.Type()) && value == nil:
 		return nil
-	case v.Kind() == reflect.Map && value == false:
+	case isOpen(v.Type()) && value == false:
 		v.SetZero()
 		return nil
-	case v.Kind() == reflect.Map:
+	case isOpen(v.Type()):
 		return errNeedsTable
 	case value == nil:
 		return errors.New("is a value, not a table")
