@@ -29,6 +29,7 @@ type Result struct {
 // and may also have a method Figure() *Figure or Figures() []Figure.
 type Stage struct {
 	Exec   *Exec   `json:"exec,omitempty" title:"Run the guest"`
+	Cycles *Cycles `json:"cycles,omitempty" title:"Count the cycles of a Leon3"`
 	Scan   *Scan   `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
 	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
 }

@@ -4,6 +4,7 @@ package cycles
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"keyhole/internal/settings"
 	"keyhole/internal/sparcv8"
@@ -30,6 +31,7 @@ type Board struct {
 	Windows         int `toml:"windows" default:"8" min:"2" max:"32" help:"The number of register windows."`
 	WindowHandler   int `toml:"window_handler" default:"14" min:"0" max:"100000" help:"Cycles of a window trap's handler, besides the trap, its eight accesses and its two jumps."`
 	DecryptPerBlock int `toml:"decrypt" min:"0" max:"10000" help:"Cycles to decrypt each 16 bytes that an instruction-cache miss fetches. ASIST's AES takes 12."`
+	KeyLoad         int `toml:"key_load" min:"0" max:"10000" help:"Cycles to load the key of that decryption, once. ASIST's AES takes 12."`
 
 	ICacheSize settings.Size `toml:"icache_size" default:"64 KiB" help:"The size of the instruction cache. 0 makes every fetch a miss."`
 	ICacheWays int           `toml:"icache_ways" default:"4" min:"1" max:"64" help:"Its associativity."`
@@ -43,6 +45,15 @@ type Board struct {
 
 // IVault is the board of the iVault paper, with keyhole's assumptions where the paper is silent.
 func IVault() Board { return *settings.New[Board]() }
+
+// Parameters lists the board under the names that a scenario uses.
+func (b Board) Parameters() map[string]int {
+	all := map[string]int{}
+	for field, value := range reflect.ValueOf(b).Fields() {
+		all[field.Tag.Get("toml")] = int(value.Int())
+	}
+	return all
+}
 
 // Validate reports a board that cannot be built.
 func (b Board) Validate() error {

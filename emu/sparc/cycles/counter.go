@@ -210,6 +210,9 @@ func (c *Counter) fetch(s *site, addr uint32) {
 		return
 	}
 	if c.lastLine = line; !c.icache.access(addr, true) {
+		if c.total.ICacheMisses == 0 {
+			c.charge(s, Decryption, uint64(c.board.KeyLoad))
+		}
 		s.took.ICacheMisses++
 		c.total.ICacheMisses++
 		c.charge(s, ICacheMiss, uint64(c.board.ICacheMiss))

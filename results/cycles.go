@@ -1,0 +1,105 @@
+package results
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+)
+
+// Cycles is one run on the model of a Leon3.
+type Cycles struct {
+	Status       int            `json:"status"`
+	Board        map[string]int `json:"board"` // the model's parameters, under their names in a scenario
+	Total        uint64         `json:"total"`
+	Instructions uint64         `json:"instructions"`
+	Causes       []CycleShare   `json:"causes"`
+	ICacheMisses uint64         `json:"icache_misses"`
+	DCacheMisses uint64         `json:"dcache_misses"`
+	Overflows    uint64         `json:"window_overflows"`
+	Underflows   uint64         `json:"window_underflows"`
+	// Functions holds the cycles of each function's own instructions, the most first.
+	Functions []CycleShare `json:"functions"`
+	Calls     []CycleCalls `json:"calls,omitempty"`
+	// Undefended is the total without the defences, if this run has any.
+	Undefended uint64 `json:"undefended,omitempty"`
+}
+
+// CycleShare is a part of the total.
+type CycleShare struct {
+	Name   string `json:"name"`
+	Cycles uint64 `json:"cycles"`
+}
+
+// CycleCalls times the calls of a function, with all that it calls.
+type CycleCalls struct {
+	Function string `json:"function"`
+	Count    uint64 `json:"count"`
+	Total    uint64 `json:"total"`
+	Fewest   uint64 `json:"fewest"`
+	Most     uint64 `json:"most"`
+}
+
+// Metrics implements Section.
+func (c *Cycles) Metrics() []Metric {
+	metrics := []Metric{
+		{"cycles.status", float64(c.Status), Count},
+		{"cycles.total", float64(c.Total), ModelledCycles},
+		{"cycles.instructions", float64(c.Instructions), Count},
+		{"cycles.icache_misses", float64(c.ICacheMisses), Count},
+		{"cycles.dcache_misses", float64(c.DCacheMisses), Count},
+		{"cycles.window_overflows", float64(c.Overflows), Count},
+		{"cycles.window_underflows", float64(c.Underflows), Count},
+	}
+	for _, cause := range c.Causes {
+		metrics = append(metrics, Metric{"cycles.by." + cause.Name, float64(cause.Cycles), ModelledCycles})
+	}
+	for _, calls := range c.Calls {
+		prefix := "cycles.calls." + calls.Function
+		metrics = append(metrics, Metric{prefix + ".count", float64(calls.Count), Count},
+			Metric{prefix + ".mean", share(calls.Total, calls.Count), ModelledCycles})
+	}
+	if c.Undefended > 0 {
+		metrics = append(metrics, Metric{"cycles.slowdown", share(c.Total, c.Undefended), Ratio})
+	}
+	return metrics
+}
+
+func share(part, whole uint64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// WriteText implements Section.
+func (c *Cycles) WriteText(w io.Writer, full bool) error {
+	const shownFunctions = 5
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s for %s: %.2f each, and %.4g ms at %d MHz.\n", counted(c.Total, "modelled cycle", "modelled cycles"),
+		counted(c.Instructions, "instruction", "instructions"), share(c.Total, c.Instructions),
+		share(c.Total, 1000*uint64(c.Board["mhz"])), c.Board["mhz"])
+	if c.Undefended > 0 {
+		fmt.Fprintf(&b, "That is %.4g times the cycles without the defence.\n", share(c.Total, c.Undefended))
+	}
+	fmt.Fprintf(&b, "Cache misses: %d of instructions, %d of data. Window traps: %d overflows, %d underflows.\n",
+		c.ICacheMisses, c.DCacheMisses, c.Overflows, c.Underflows)
+	c.writeShares(&b, "cause", c.Causes)
+	functions := c.Functions
+	if !full {
+		functions = functions[:min(len(functions), shownFunctions)]
+	}
+	c.writeShares(&b, "function", functions)
+	for _, calls := range c.Calls {
+		fmt.Fprintf(&b, "%s: %s of %.0f cycles on average, from %d to %d.\n", Printable(calls.Function),
+			counted(calls.Count, "call", "calls"), share(calls.Total, calls.Count), calls.Fewest, calls.Most)
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func (c *Cycles) writeShares(b *strings.Builder, of string, shares []CycleShare) {
+	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintf(table, "cycles\tshare\t  %s\n", of)
+	for _, each := range shares {
+		if each.Cycles > 0 {
+			fmt.Fprintf(table, "%d\t%.1f%%\t  %s\n", each.Cycles, 100*share(each.Cycles, c.Total), Printable(each.Name))
+		}
+	}
+	_ = table.Flush() // into memory
+}
