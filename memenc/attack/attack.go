@@ -34,6 +34,12 @@ type Lab struct {
 	Show func(Partial)
 }
 
+func (lab Lab) randomKey() []byte {
+	key := make([]byte, lab.KeyBytes)
+	_, _ = lab.Random.Read(key) // never fails
+	return key
+}
+
 // Partial is what an attacker believes so far.
 type Partial struct {
 	// Secret names what the bits are of: "key" or "nonce".
@@ -53,6 +59,13 @@ type Model interface {
 	// Recover may call victim once. It returns its best guess, of the key's length,
 	// even if it has learnt nothing: an error means that the experiment is broken.
 	Recover(ctx context.Context, victim Run) (key []byte, err error)
+}
+
+// A Calibrator is a Model that can adapt to missed steps. In Profile, the attacker's copy
+// is observed without a miss. In Calibrate it is observed just as the victims will be.
+type Calibrator interface {
+	// Calibrate leaves its receiver as it is.
+	Calibrate(context.Context, Lab) (Model, error)
 }
 
 // An Explainer is a Model that can say what profiling taught it.

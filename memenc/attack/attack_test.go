@@ -147,3 +147,42 @@ func TestClockThatLostATickIsFittedIn(t *testing.T) {
 		t.Errorf("got the ticks %v, want %v", got, want)
 	}
 }
+
+// Without pruning the comparison is exact, so on short inputs it must agree with the textbook recurrence.
+func TestCommonSubsequenceIsLongest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		short := rapid.SliceOfN(rapid.Int32Range(0, 3), 0, 40)
+		a, b := short.Draw(t, "a"), short.Draw(t, "b")
+		var longest [41][41]int
+		for x := range a {
+			for y := range b {
+				if longest[x+1][y+1] = max(longest[x][y+1], longest[x+1][y]); a[x] == b[y] {
+					longest[x+1][y+1] = longest[x][y] + 1
+				}
+			}
+		}
+		n, lastX, lastY := 0, int32(len(a)), int32(len(b))
+		commonSubsequence(a, b, func(x, y int32) {
+			if a[x] != b[y] || x >= lastX || y >= lastY {
+				t.Fatalf("paired %d with %d", x, y)
+			}
+			n, lastX, lastY = n+1, x, y
+		})
+		if want := longest[len(a)][len(b)]; n != want {
+			t.Fatalf("found %d pairs, want %d", n, want)
+		}
+	})
+}
+
+func TestKnownBitsNeedAnAnchor(t *testing.T) {
+	s := newSystem(4)
+	s.add(equation{big.NewInt(0b0011), true})
+	s.add(equation{big.NewInt(0b0110), false})
+	if got := s.known(); got != "????" {
+		t.Errorf("XORs alone gave %s", got)
+	}
+	s.add(equation{big.NewInt(0b0100), true})
+	if got := s.known(); got != "011?" {
+		t.Errorf("got %s, want 011?", got)
+	}
+}

@@ -110,6 +110,15 @@ func findFeatures(ctx context.Context, runs []aligned, ask questioner) (features
 type predictor struct {
 	feature
 	match
+	votes [2]float64 // the log odds for the relation being 1, after each claim
+}
+
+// claim is what the predictor says of its relation. It says nothing if its tick was lost.
+func (p predictor) claim(run aligned) (bit int, ok bool) {
+	if p.answer(run.marks[p.site]) != p.inverted {
+		bit = 1
+	}
+	return bit, run.reached[p.from.tick()]
 }
 
 type match struct {
@@ -150,14 +159,14 @@ func choosePredictors(features []feature, relations []relation, runs int) []pred
 	var predictors []predictor
 	for _, f := range features {
 		if m := matches[f.answers]; accepted[m.errors] {
-			predictors = append(predictors, predictor{f, m})
+			predictors = append(predictors, predictor{f, m, [2]float64{-m.weight(runs), m.weight(runs)}})
 		}
 	}
 	return predictors
 }
 
 // weight is the log odds that a predictor is right.
-func (p predictor) weight(runs int) float64 {
+func (m match) weight(runs int) float64 {
 	const prior = 0.1
-	return math.Log((float64(runs-p.errors) + prior) / (float64(p.errors) + prior))
+	return math.Log((float64(runs-m.errors) + prior) / (float64(m.errors) + prior))
 }

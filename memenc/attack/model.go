@@ -30,6 +30,7 @@ type model struct {
 	timeline *timeline
 	// byFormula says that the goal's own check accepts the right key. Otherwise a candidate is run.
 	byFormula bool
+	lossy     bool // the victims' observer misses steps
 	theory
 }
 
@@ -57,7 +58,7 @@ func profile(ctx context.Context, lab Lab, ask questioner) (Model, error) {
 	m.timeline = newTimeline(recordings, len(m.catalog.events))
 	runs := make([]aligned, len(recordings))
 	for i := range recordings {
-		runs[i], recordings[i] = m.timeline.align(recordings[i], m.catalog.events), nil
+		runs[i], recordings[i] = m.align(recordings[i]), nil
 	}
 	features := findFeatures(ctx, runs, ask)
 	for i, e := range lab.Goal.encodings(lab.KeyBytes) {
@@ -74,16 +75,11 @@ func profile(ctx context.Context, lab Lab, ask questioner) (Model, error) {
 
 // collect makes the profiling runs.
 func (m *model) collect() (samples []sample, recordings []recording, err error) {
-	randomKey := func() []byte {
-		key := make([]byte, m.lab.KeyBytes)
-		_, _ = m.lab.Random.Read(key) // never fails
-		return key
-	}
-	if m.catalog, err = survey(m.lab.Copy(randomKey())); err != nil {
+	if m.catalog, err = survey(m.lab.Copy(m.lab.randomKey())); err != nil {
 		return nil, nil, err
 	}
 	for range m.lab.Profiles {
-		key := randomKey()
+		key := m.lab.randomKey()
 		r, output, err := m.catalog.record(m.lab.Copy(key))
 		if err != nil {
 			return nil, nil, err
@@ -135,16 +131,27 @@ func (t *theory) system(votes []float64) *system {
 	return s
 }
 
+func (m *model) align(r recording) aligned {
+	identify := m.timeline.identify
+	if m.lossy {
+		identify = m.timeline.identifyLossy
+	}
+	return m.timeline.align(r, identify(r), m.catalog.events)
+}
+
+func (m *model) watch(run Run) (aligned, []byte, error) {
+	r, output, err := m.catalog.record(run)
+	if err != nil {
+		return aligned{}, nil, err
+	}
+	return m.align(r), output, nil
+}
+
 func (m *model) vote(run aligned, predictors []predictor) []float64 {
 	votes := make([]float64, len(m.relations))
 	for _, p := range predictors {
-		if !run.reached[p.from.tick()] {
-			continue
-		}
-		if p.answer(run.marks[p.site]) != p.inverted {
-			votes[p.relation] += p.weight(m.lab.Profiles)
-		} else {
-			votes[p.relation] -= p.weight(m.lab.Profiles)
+		if claim, ok := p.claim(run); ok {
+			votes[p.relation] += p.votes[claim]
 		}
 	}
 	return votes
@@ -152,11 +159,10 @@ func (m *model) vote(run aligned, predictors []predictor) []float64 {
 
 // Recover implements Model.
 func (m *model) Recover(ctx context.Context, victim Run) ([]byte, error) {
-	r, output, err := m.catalog.record(victim)
+	run, output, err := m.watch(victim)
 	if err != nil {
 		return nil, err
 	}
-	run := m.timeline.align(r, m.catalog.events)
 	if m.lab.Show != nil {
 		m.show(run)
 	}

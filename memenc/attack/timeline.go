@@ -19,7 +19,7 @@ func (m moment) tick() int32 { return int32(m >> 32) }
 // event that occurs equally often whatever the key, and a tick is one of its occurrences.
 type timeline struct {
 	ticks  [][]int32 // for each event, the numbers of its ticks; tick 0 is the start of the run
-	length int32
+	clocks []int32   // the event of each tick from 1 on
 }
 
 func (r recording) counts(events int) []int32 {
@@ -40,11 +40,11 @@ func newTimeline(runs []recording, events int) *timeline {
 			}
 		}
 	}
-	t := &timeline{ticks: make([][]int32, events), length: 1}
+	t := &timeline{ticks: make([][]int32, events)}
 	for _, s := range runs[0] {
 		if 4*agreeing[s.event] >= 3*len(runs) {
-			t.ticks[s.event] = append(t.ticks[s.event], t.length)
-			t.length++
+			t.clocks = append(t.clocks, s.event)
+			t.ticks[s.event] = append(t.ticks[s.event], int32(len(t.clocks)))
 		}
 	}
 	return t
@@ -78,6 +78,19 @@ func (t *timeline) identify(r recording) []int32 {
 	return ticks
 }
 
+// identifyLossy is identify for a run in which no clock can be trusted to have all its ticks.
+func (t *timeline) identifyLossy(r recording) []int32 {
+	var clocks, places []int32
+	for i, s := range r {
+		if len(t.ticks[s.event]) > 0 {
+			clocks, places = append(clocks, s.event), append(places, int32(i))
+		}
+	}
+	ticks := make([]int32, len(r))
+	commonSubsequence(clocks, t.clocks, func(x, y int32) { ticks[places[x]] = y + 1 })
+	return ticks
+}
+
 // mark is a change of a site, placed in time.
 type mark struct {
 	when moment
@@ -90,14 +103,13 @@ type aligned struct {
 	reached []bool   // for each tick, whether time was counted from it
 }
 
-func (t *timeline) align(r recording, events []event) aligned {
-	a := aligned{marks: make([][]mark, len(events)), reached: make([]bool, t.length)}
+func (t *timeline) align(r recording, ticks []int32, events []event) aligned {
+	a := aligned{marks: make([][]mark, len(events)), reached: make([]bool, len(t.clocks)+1)}
 	for id, count := range r.counts(len(events)) {
 		if count > 0 && events[id].isChange() {
 			a.marks[id] = make([]mark, 0, count)
 		}
 	}
-	ticks := t.identify(r)
 	var tick int32
 	var since uint32
 	a.reached[0] = true

@@ -38,7 +38,7 @@ type Options struct {
 	Profiles int
 	// Controls attacks up to eight victims again: with another run's observations, and under the counter mode.
 	Controls bool
-	// MissedSweep repeats the whole attack for each share of missed steps.
+	// MissedSweep attacks the victims again for each share of missed steps.
 	MissedSweep []float64
 	// ShowKeys puts keys and guesses in the result.
 	ShowKeys bool
@@ -80,9 +80,9 @@ func Run(ctx context.Context, guest linux.Config, o Options) (*results.Attack, e
 	for _, missed := range e.MissedSweep {
 		point := results.MissedRate{Missed: missed, AttackScore: r.AttackScore}
 		if missed != e.Observer.Missed {
-			t := &trial{experiment: e, world: main, label: fmt.Sprintf("%.4g%% missed: ", 100*missed)}
-			t.observer.Missed = missed
-			if point.AttackScore, _, err = t.carryOut(ctx, e.victims); err != nil {
+			again := &trial{experiment: e, world: main, profiled: t.profiled, label: fmt.Sprintf("%.4g%% missed: ", 100*missed)}
+			again.observer.Missed = missed
+			if point.AttackScore, _, err = again.carryOut(ctx, e.victims); err != nil {
 				return nil, err
 			}
 		}

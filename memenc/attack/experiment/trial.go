@@ -23,9 +23,10 @@ type trial struct {
 	shown  bool     // to Options.Bits
 	decoys []victim // whose observations stand in for the victims'
 
-	model    attack.Model
-	current  int // the victim under attack
-	copyRuns int // in profiling
+	profiled attack.Model
+	model    attack.Model // after calibration
+	current  int          // the victim under attack
+	copyRuns int          // in profiling
 }
 
 func (t *trial) say(format string, args ...any) {
@@ -34,35 +35,48 @@ func (t *trial) say(format string, args ...any) {
 	}
 }
 
-func (t *trial) carryOut(ctx context.Context, victims []victim) (results.AttackScore, []results.Victim, error) {
-	var err error
-	if t.model, err = t.Attacker.Profile(ctx, t.lab(ctx)); err != nil {
-		return results.AttackScore{}, nil, err
+// profile lets the attacker study its own copy, on which it misses no step.
+func (t *trial) profile(ctx context.Context) (err error) {
+	exact := t.world
+	exact.observer.Missed = 0
+	t.profiled, err = t.Attacker.Profile(ctx, t.lab(ctx, exact, "profiling"))
+	return err
+}
+
+// carryOut attacks the victims. It profiles first, unless an earlier trial has done so.
+func (t *trial) carryOut(ctx context.Context, victims []victim) (score results.AttackScore, each []results.Victim, err error) {
+	if t.profiled == nil {
+		err = t.profile(ctx)
 	}
-	if t.model == nil {
-		return results.AttackScore{}, nil, fmt.Errorf("the attacker %q made no model", t.Attacker.Name())
+	model := t.profiled
+	if c, ok := model.(attack.Calibrator); ok && err == nil && t.observer.Missed > 0 {
+		model, err = c.Calibrate(ctx, t.lab(ctx, t.world, "calibrating"))
+	}
+	if err != nil {
+		return score, nil, err
+	}
+	if t.model = model; model == nil {
+		return score, nil, fmt.Errorf("the attacker %q made no model", t.Attacker.Name())
 	}
 	return t.attackAll(ctx, victims)
 }
 
-func (t *trial) lab(ctx context.Context) attack.Lab {
-	seeds := emu.Random(t.guest.Machine.Seed, "attacker's copies")
+func (t *trial) lab(ctx context.Context, w world, purpose string) attack.Lab {
+	seeds := emu.Random(t.guest.Machine.Seed, "copies for "+purpose)
 	var lock sync.Mutex // an attacker may run its copies side by side
-	copyIn := func(w world) func([]byte) attack.Run {
-		return func(key []byte) attack.Run {
+	lab := attack.Lab{
+		Goal: t.Goal, KeyBytes: t.Key.Bytes, Profiles: t.Profiles,
+		Random: emu.Random(t.guest.Machine.Seed, t.label+purpose),
+		Copy: func(key []byte) attack.Run {
 			lock.Lock()
 			defer lock.Unlock()
 			key, seed := slices.Clone(key), seeds.Uint64()
 			if t.model == nil {
 				t.copyRuns++
-				t.say("profiling run %d", t.copyRuns)
+				t.say("%s, run %d", purpose, t.copyRuns)
 			}
 			return func(see func(*observed.Look)) ([]byte, error) { return t.run(ctx, w, key, seed, see) }
-		}
-	}
-	lab := attack.Lab{
-		Goal: t.Goal, KeyBytes: t.Key.Bytes, Profiles: t.Profiles, Copy: copyIn(t.world),
-		Random: emu.Random(t.guest.Machine.Seed, t.label+"attacker"),
+		},
 	}
 	if t.shown && t.Bits != nil {
 		lab.Show = func(known attack.Partial) {

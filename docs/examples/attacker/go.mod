@@ -1,0 +1,3 @@
+module example.org/attacker
+
+go 1.26.0
