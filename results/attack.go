@@ -120,6 +120,9 @@ func (a *Attack) WriteText(w io.Writer, full bool) error {
 		}
 	}
 	line("victim", "%s", a.summary())
+	if a.Model != nil && a.Model.SiteCount > 0 && !a.AboveChance() {
+		line("", "the attacker's own copy did leak, so more keys or a better observer may beat chance")
+	}
 	for _, v := range a.Victims {
 		if v.Key != "" {
 			line("  key", "%s", Printable(v.Key))
@@ -157,6 +160,9 @@ func (a *Attack) Metrics() []Metric {
 		Metric{"attack.success_rate", a.successRate(), Ratio},
 		Metric{"attack.bits", float64(a.Bits), Bits},
 		Metric{"attack.bits_right", a.Accuracy() * float64(a.Bits), Bits})
+	if m := a.Model; m != nil {
+		metrics = append(metrics, Metric{"attack.telling_sites", float64(m.SiteCount), Count}, Metric{"attack.open_bits", float64(m.OpenBits), Bits})
+	}
 	for _, c := range a.controls() {
 		metrics = append(metrics, c.score.metrics("attack.control."+c.name+".")...)
 	}

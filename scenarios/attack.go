@@ -13,8 +13,8 @@ type Attack struct {
 	Attacker    string    `toml:"attacker" default:"collision" enum:"collision,dictionary" help:"How ciphertexts are read."`
 	Goal        string    `toml:"goal" default:"key" enum:"key,x25519,ecdsa-secp256k1,ecdsa-p256" help:"What to recover: the key's bits, a clamped scalar, or a signing key by way of its nonce."`
 	Keys        int       `toml:"keys" min:"1" max:"100000" help:"How many random keys to attack. The default is one, or the key that the scenario states."`
-	Profiles    int       `toml:"profiles" min:"2" max:"10000" help:"How often the attacker first runs its own copy with known keys."`
-	Controls    bool      `toml:"controls" default:"true" help:"Also attack with another run's observations, and under the counter mode. Both should fail."`
+	Profiles    int       `toml:"profiles" min:"20" max:"64" help:"How often the attacker first runs its own copy with known keys. The default is 32."`
+	Controls    bool      `toml:"controls" default:"true" help:"Also attack up to eight of the keys with another run's observations, and under the counter mode. Both should fail."`
 	MissedSweep []float64 `toml:"missed_sweep" min:"0" max:"0.99" help:"Shares of missed steps at which to attack again, for a plot."`
 	ShowKeys    bool      `toml:"show_keys" help:"Put the keys and the guesses in the result."`
 }
@@ -44,5 +44,5 @@ func (a *Attack) run(ctx context.Context, j *job, guest subject, into *results.S
 }
 
 func (*Attack) clean(*Scenario) Expect {
-	return Expect{"attack.recovered": "0", "attack.above_chance": "false"}
+	return Expect{"attack.recovered": "0", "attack.above_chance": "false", "attack.telling_sites": "0"}
 }
