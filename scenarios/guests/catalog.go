@@ -31,4 +31,5 @@ var catalog = []Guest{
 	{Name: "cswap", Description: "a constant-time swap for each key bit", Key: KeyRaw32, BenchRounds: 1},
 	{Name: "eddsa", Description: "libsodium Ed25519, without the shared driver", Libs: sodium, Key: KeyRaw32, BenchRounds: 3100},
 	{Name: "ecdh", Description: "OpenSSL's generic ladder on secp384r1", Libs: openssl, Key: KeyRaw32, BenchRounds: 84},
+	{Name: "victim", Description: "a service with an over-read and an overflow; it uses no key", Key: KeyRaw32, BenchRounds: 1},
 }
