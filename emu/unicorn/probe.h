@@ -1,0 +1,44 @@
+/* The power probe's hook: what each instruction puts in registers and on the memory bus. */
+#pragma once
+#include "hooks.h"
+
+enum { SIGNAL_STEP, SIGNAL_REGISTER, SIGNAL_LOAD, SIGNAL_STORE, SIGNAL_ADDRESS };
+enum { PROBE_SITES = 1 << 15, PROBE_SIGNALS = 1 << 10, PROBE_REGISTERS = 6 };
+
+/* Where the hook finds a register. */
+enum { X86_GENERAL, X86_VECTOR_LOW, X86_VECTOR_HIGH, SPARC_GLOBAL, SPARC_WINDOWED, SPARC_FLOAT, SPARC_Y };
+
+typedef struct {
+  uint64_t value, previous, tag;
+} probe_signal;
+
+typedef struct {
+  uint8_t file, index, label;
+} probe_register;
+
+/* What the hook knows about one instruction. */
+typedef struct {
+  uint64_t addr;
+  uint8_t count;
+  int8_t turn;   /* places by which it moves the ring of windows */
+  bool emulated; /* Go announces it */
+  bool updates;  /* it loads and stores */
+  probe_register written[PROBE_REGISTERS];
+} probe_site;
+
+typedef struct {
+  engine *e;
+  uintptr_t handle;
+  event *events; /* the start of the engine's buffer */
+  bool on;
+  probe_site open; /* the instruction under way */
+  uint64_t before[PROBE_REGISTERS];
+  uint64_t data_bus, address_bus;
+  uint32_t count;
+  probe_signal signals[PROBE_SIGNALS];
+  probe_site sites[PROBE_SITES];
+} probe;
+
+uc_err probe_attach(probe *p);
+/* Ends the instruction under way, and starts that of site unless it is null. */
+void probe_step(probe *p, const probe_site *site);
