@@ -32,6 +32,7 @@ type Stage struct {
 	Cycles *Cycles `json:"cycles,omitempty" title:"Count the cycles of a Leon3"`
 	Scan   *Scan   `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
 	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
+	Time   *Time   `json:"time,omitempty" title:"Time the guest on this machine"`
 }
 
 // Defences has a section for each defence that was applied.

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"keyhole/scenarios"
+)
+
+type execCommand struct {
+	Progress bool `help:"Show progress on the standard error."`
+	guestFlags
+	hardwareFlags
+}
+
+func (*execCommand) Help() string {
+	return "The exit status is the guest's, 128+N after the fatal signal N, and 125 if keyhole fails."
+}
+
+func (c *execCommand) Run(ctx context.Context) error {
+	s, err := c.scenario()
+	if err != nil {
+		return err
+	}
+	if err := c.apply(s); err != nil {
+		return err
+	}
+	s.Exec = new(scenarios.Exec)
+	r, err := runScenario(ctx, s, scenarios.Options{Stdin: patientStdin{ctx}, Stdout: os.Stdout}, !c.Progress)
+	if err != nil {
+		return err
+	}
+	if r.Exec.Crash != "" {
+		printLines(os.Stderr, "keyhole: "+r.Exec.Crash)
+	}
+	return exit(r.Exec.Status)
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"keyhole/internal/atomicfile"
+	"keyhole/internal/settings"
+	"keyhole/scenarios"
+)
+
+// programFlags name a program and its secrets.
+type programFlags struct {
+	SecretFile   []string `group:"Guest" sep:"none" placeholder:"PATH" help:"Treat what the guest reads from this file as secret. Repeatable."`
+	SecretSymbol []string `group:"Guest" sep:"none" placeholder:"NAME" help:"Treat this variable as secret. Repeatable."`
+	Env          []string `group:"Guest" sep:"none" placeholder:"NAME[=VALUE]" help:"Add to the guest's environment, which starts empty. A bare name passes its value on. Repeatable."`
+	Command      []string `arg:"" name:"elf" passthrough:"partial" help:"The program, and then its arguments."`
+}
+
+func (f *programFlags) scenario() (*scenarios.Scenario, error) {
+	command := f.Command
+	if command[0] == "--" {
+		command = command[1:]
+	}
+	if len(command) == 0 || command[0] == "" {
+		return nil, errors.New("no program follows --")
+	}
+	s := scenarios.New()
+	s.Name = filepath.Base(command[0])
+	s.Guest.ELF, s.Guest.Args = findProgram(command[0]), command[1:]
+	s.Secrets = scenarios.Secrets{Files: f.SecretFile, Symbols: f.SecretSymbol}
+	for _, entry := range f.Env {
+		if strings.Contains(entry, "=") {
+			s.Guest.Env = append(s.Guest.Env, entry)
+		} else if value, ok := os.LookupEnv(entry); ok {
+			s.Guest.Env = append(s.Guest.Env, entry+"="+value)
+		}
+	}
+	return s, nil
+}
+
+// findProgram takes a bare name for a file here if there is one, and otherwise searches PATH.
+func findProgram(name string) string {
+	if info, err := os.Stat(name); err != nil || info.IsDir() {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return name
+}
+
+// guestFlags add the machine around the program.
+type guestFlags struct {
+	programFlags
+	Stdin           string        `group:"Guest" placeholder:"FILE" help:"Give the guest this file in place of keyhole's standard input."`
+	Sysroot         string        `group:"Guest" placeholder:"DIR" help:"Look here first for the dynamic linker and the libraries."`
+	Writable        []string      `group:"Guest" sep:"none" placeholder:"DIR" help:"Let the guest's writes in this folder reach the disk. All others stay in memory. Repeatable."`
+	Seed            uint64        `group:"Guest" placeholder:"N" help:"Decide the guest's time and randomness. The default is 0."`
+	MaxInstructions string        `group:"Guest" placeholder:"N" help:"Give up on a run after this many instructions. The default is 2e10; 0 means never."`
+	Memory          settings.Size `group:"Guest" placeholder:"SIZE" help:"Limit the memory that the guest touches. The default is 4GiB."`
+}
+
+func (f *guestFlags) scenario() (*scenarios.Scenario, error) {
+	s, err := f.programFlags.scenario()
+	if err != nil {
+		return nil, err
+	}
+	s.Seed = f.Seed
+	s.Guest.Stdin, s.Guest.Sysroot, s.Guest.Writable, s.Guest.Memory = f.Stdin, f.Sysroot, f.Writable, f.Memory
+	if f.MaxInstructions != "" {
+		err = s.Set("guest.max_instructions", f.MaxInstructions)
+	}
+	return s, err
+}
+
+// hardwareFlags describe the memory encryption and who watches it.
+type hardwareFlags struct {
+	Mode         string        `group:"Hardware" aliases:"encryption" enum:"xex,xts,counter" default:"xex" help:"The memory encryption: ${enum}. counter is the negative control."`
+	BlockSize    settings.Size `group:"Hardware" default:"16" help:"The bytes whose ciphertext changes as one: a power of two from 8 to 256."`
+	Observations string        `group:"Hardware" placeholder:"DIR" help:"Export what an observer sees, as .npy files with an index."`
+	Observer     string        `group:"Hardware" enum:"step,page-fault,snapshot,registers" default:"step" help:"When that observer looks: ${enum}."`
+	Missed       float64       `group:"Hardware" placeholder:"SHARE" help:"The share of its looks that do not happen, from 0 to 0.99."`
+	Period       uint64        `group:"Hardware" placeholder:"N" help:"Instructions between its looks: by default 1000 for snapshot and 1 for registers."`
+	FromStart    bool          `group:"Hardware" help:"Let it watch the whole run, and not only from the first secret on."`
+}
+
+func (f *hardwareFlags) apply(s *scenarios.Scenario) error {
+	s.Hardware = scenarios.Hardware{Mode: f.Mode, BlockSize: f.BlockSize}
+	s.Observer = scenarios.Observer{Kind: f.Observer, Missed: f.Missed, Period: f.Period, FromStart: f.FromStart}
+	if f.Observations != "" {
+		s.Observe = &scenarios.Observe{Dir: f.Observations}
+	} else if s.Observer != (scenarios.Observer{Kind: "step"}) {
+		return errors.New("the observer's flags need --observations DIR\n" +
+			"hint: a scan sees every store; to attack through an observer, use keyhole run --set observer.kind=NAME")
+	}
+	return nil
+}
+
+// checkOutputs refuses, before the run, what could not be written after it.
+func checkOutputs(s *scenarios.Scenario, paths ...string) error {
+	for _, path := range paths {
+		if path != "" {
+			if err := s.CheckOutput(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// emit writes to a file, or with no path to the standard output.
+func emit(path string, write func(io.Writer) error) error {
+	if path == "" {
+		return write(os.Stdout)
+	}
+	return atomicfile.Write(path, 0o644, write)
+}
+
+// patientStdin is the standard input, except that waiting for it ends with the context.
+type patientStdin struct{ ctx context.Context }
+
+func (in patientStdin) Read(into []byte) (int, error) {
+	var n int
+	buffer, done := make([]byte, len(into)), make(chan error, 1)
+	go func() {
+		var err error
+		n, err = os.Stdin.Read(buffer)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(into, buffer[:n]), err
+	case <-in.ctx.Done():
+		return 0, in.ctx.Err()
+	}
+}

@@ -1,0 +1,114 @@
+// Command keyhole finds key leaks in real binaries, exploits them in an
+// emulator, and applies defences. Each subcommand turns its flags into a
+// scenario, runs it, and prints the result.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"keyhole/results"
+)
+
+// commands is the command table. Help, completion and docs/commands.md follow from it.
+type commands struct {
+	Exec       execCommand       `cmd:"" help:"Run a guest. Its input, output and exit status pass through."`
+	Scan       scanCommand       `cmd:"" help:"Find the instructions that leak secrets through ciphertext."`
+	Run        runCommand        `cmd:"" help:"Run scenarios: TOML files or built-in names."`
+	List       listCommand       `cmd:"" help:"List the built-in scenarios."`
+	Init       initCommand       `cmd:"" help:"Write a commented scenario for a program."`
+	Doctor     doctorCommand     `cmd:"" help:"Check the set-up, and name what to install."`
+	Version    versionCommand    `cmd:"" help:"Print the versions of keyhole and its engine."`
+	Completion completionCommand `cmd:"" help:"Print a completion script for a shell."`
+	Complete   completeCommand   `cmd:"" hidden:"" help:"Print what may follow some words."`
+}
+
+// An exit is an error that has been reported already, or needs no words.
+type exit int
+
+const (
+	exitFound       exit = 1 // a leak, or a failed expectation
+	exitFailed      exit = 2
+	exitExecFailed  exit = 125 // exec leaves the low numbers to the guest
+	exitInterrupted exit = 130
+)
+
+func (e exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+func exitIf(found bool) error {
+	if found {
+		return exitFound
+	}
+	return nil
+}
+
+func newParser() *kong.Kong {
+	return kong.Must(new(commands), kong.Name("keyhole"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Can this attacker get the key, and if I apply that defence, can they still?\n\nStart with: keyhole run cswap"))
+}
+
+func main() {
+	// A signal cancels the work, so that no file is left half written. A second one kills.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(int(execute(ctx, os.Args[1:])))
+}
+
+func execute(ctx context.Context, args []string) exit {
+	err := dispatch(ctx, args)
+	if status, ok := errors.AsType[exit](err); ok || err == nil {
+		return status
+	}
+	if ctx.Err() != nil {
+		complain(errors.New("interrupted"))
+		return exitInterrupted
+	}
+	complain(err)
+	if args[0] == "exec" {
+		return exitExecFailed
+	}
+	return exitFailed
+}
+
+func dispatch(ctx context.Context, args []string) error {
+	parser := newParser()
+	switch {
+	case len(args) == 0:
+		parser.Stdout, parser.Exit = os.Stderr, func(int) {}
+		_, _ = parser.Parse([]string{"--help"}) // which then misses a command
+		return exitFailed
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args[0] = "version"
+	}
+	parsed, err := parser.Parse(args)
+	if mistake, ok := errors.AsType[*kong.ParseError](err); ok {
+		command := "keyhole"
+		if node := mistake.Context.Selected(); node != nil {
+			command = node.FullPath()
+		}
+		return fmt.Errorf("%w\nhint: see %s --help", err, command)
+	} else if err != nil {
+		return err
+	}
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	return parsed.Run()
+}
+
+func complain(err error) { printLines(os.Stderr, "keyhole: "+err.Error()) }
+
+// printLines prints text that may quote a guest or a user.
+func printLines(w io.Writer, text string) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\t", "    ")) {
+		fmt.Fprintln(w, results.Printable(strings.TrimSuffix(line, "\n")))
+	}
+}

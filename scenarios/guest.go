@@ -1,0 +1,188 @@
+package scenarios
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keyhole/emu"
+	"keyhole/emu/linux"
+	"keyhole/internal/cc"
+	"keyhole/internal/settings"
+	"keyhole/scenarios/guests"
+	"keyhole/scenarios/guests/leon3"
+)
+
+// DefaultMaxInstructions ends an endless loop within a minute or so.
+const DefaultMaxInstructions = 20_000_000_000
+
+const maxInput settings.Size = 1 << 30
+
+// Guest names a program and its surroundings.
+type Guest struct {
+	ELF      string   `toml:"elf" help:"An x86-64 or SPARC V8 executable."`
+	Sources  []string `toml:"sources" help:"C and assembly files to compile, with -O2 -g and then flags. They may include secret.h."`
+	Builtin  string   `toml:"builtin" help:"A guest that comes with keyhole: see keyhole list --guests."`
+	Arch     string   `toml:"arch" enum:"x86-64,sparc" help:"What to compile for. The default is x86-64; sparc is the Leon3."`
+	Compiler string   `toml:"compiler" help:"A compiler that takes gcc's options."`
+	Flags    []string `toml:"flags" help:"Options for the compiler and the linker."`
+
+	Args     []string `toml:"args" help:"The arguments, without the program's name. {key} stands for the test key. A built-in guest's default is that alone."`
+	Env      []string `toml:"env" help:"The whole environment, as NAME=VALUE."`
+	Stdin    string   `toml:"stdin" help:"A file for the standard input."`
+	Sysroot  string   `toml:"sysroot" help:"A folder in which to look first for the dynamic linker and the libraries."`
+	Writable []string `toml:"writable" help:"Folders in which the guest's writes reach the disk. All others stay in memory."`
+
+	MaxInstructions uint64        `toml:"max_instructions" default:"20000000000" help:"The budget of each run. 0 means none."`
+	Memory          settings.Size `toml:"memory" help:"How much memory the guest may touch. The default is 4 GiB."`
+}
+
+func (g *Guest) check(s *Scenario) error {
+	named := slices.DeleteFunc([]bool{g.ELF != "", len(g.Sources) > 0, g.Builtin != ""}, func(set bool) bool { return !set })
+	if len(named) == 0 && !s.needsGuest() {
+		return nil
+	}
+	if len(named) != 1 {
+		return s.errorf("guest", "the guest needs exactly one of elf, sources and builtin")
+	}
+	if g.ELF != "" && (g.Compiler != "" || len(g.Flags) > 0 || g.Arch != "") {
+		return s.errorf("guest.elf", "arch, compiler and flags are for sources, and this guest is an ELF file")
+	}
+	if _, ok := g.builtin(); !ok && g.Builtin != "" {
+		var names []string
+		for _, each := range guests.All() {
+			names = append(names, each.Name)
+		}
+		return s.errorf("guest.builtin", "no built-in guest is named %q\nhint: %s", g.Builtin, settings.Suggest(g.Builtin, names))
+	}
+	if i := slices.IndexFunc(g.Env, func(entry string) bool { return strings.Index(entry, "=") < 1 }); i >= 0 {
+		return s.errorf("guest.env", "guest.env item %d is not NAME=VALUE", i+1)
+	}
+	return nil
+}
+
+// A selfContained experiment builds its own programs.
+type selfContained interface{ ownGuest() }
+
+func (s *Scenario) needsGuest() bool {
+	named := s.Guest.ELF != "" || len(s.Guest.Sources) > 0 || s.Guest.Builtin != ""
+	return named || len(s.defences()) > 0 || len(partsOf[selfContained](s)) < len(s.experiments())
+}
+
+func (g *Guest) builtin() (guests.Guest, bool) { return guests.Lookup(strings.ToLower(g.Builtin)) }
+
+func (g *Guest) args() []string {
+	if g.Builtin != "" && len(g.Args) == 0 {
+		return []string{keyPlaceholder}
+	}
+	return g.Args
+}
+
+// inputs counts any argument, since only the guest knows which are files.
+func (g *Guest) inputs(s *Scenario) []string {
+	return slices.Concat([]string{g.ELF, g.Stdin}, g.Sources, g.Args, s.Secrets.Files)
+}
+
+// build returns the guest's executable and the name by which it knows itself.
+func (g *Guest) build(ctx context.Context, s *Scenario) (path, name string, err error) {
+	if g.ELF != "" {
+		return s.path(g.ELF), g.ELF, nil
+	}
+	compiler := g.Compiler
+	if strings.Contains(compiler, "/") {
+		compiler = s.path(compiler)
+	}
+	builtin, isBuiltin := g.builtin()
+	build, buildBuiltin := cc.Build, builtin.Build
+	if g.Arch == "sparc" {
+		build, buildBuiltin = leon3.Build, builtin.BuildLeon3
+	}
+	if isBuiltin {
+		if path, err = buildBuiltin(ctx, compiler, g.Flags...); err != nil && ctx.Err() == nil && !strings.Contains(err.Error(), "hint:") {
+			err = fmt.Errorf("%w\nhint: keyhole doctor names the packages that built-in guests need", err)
+		}
+		return path, builtin.Name, err
+	}
+	// Our headers come last on the search path, so that they hide none of the user's.
+	const folder = ".keyhole"
+	job := cc.Job{Compiler: compiler, Paths: g.Sources, Dir: s.Dir, Flags: append([]string{"-O2", "-g", "-idirafter", folder}, g.Flags...)}
+	for _, h := range guests.Headers() {
+		job.Headers = append(job.Headers, cc.File{Name: folder + "/" + h.Name, Data: h.Data})
+	}
+	path, err = build(ctx, job)
+	return path, filepath.Base(path), s.places.Blame("guest.sources", err)
+}
+
+// A subject is a guest that is ready to run.
+type subject struct {
+	linux.Config                    // with the test key
+	withoutKey   linux.Config       // for experiments that bring their own
+	install      func(string) error // writes the program to a path, if it is not on disk
+	sha256       string
+	// installBaseline writes the original, held to the CPU features that the defence leaves.
+	installBaseline func(string) error
+}
+
+// Config builds the guest, without its defences, and returns how to run it.
+func (s *Scenario) Config(ctx context.Context) (linux.Config, error) {
+	if err := s.Validate(); err != nil {
+		return linux.Config{}, err
+	}
+	guest, err := s.subject(ctx, nil)
+	return guest.Config, err
+}
+
+func (s *Scenario) subject(ctx context.Context, stdin io.Reader) (guest subject, err error) {
+	if !s.needsGuest() {
+		return subject{}, nil
+	}
+	g := &s.Guest
+	c := linux.Config{
+		Dir: s.path("."), Env: g.Env, SecretSymbols: s.Secrets.Symbols, MaxInstructions: g.MaxInstructions,
+		Args: s.withKeyPath(g.args()), SecretFiles: s.paths(s.withKeyPath(s.Secrets.Files)), Writable: s.paths(g.Writable),
+		Machine: emu.Config{Seed: s.Seed, Memory: int(g.Memory)},
+	}
+	if c.Path, c.Name, err = g.build(ctx, s); err != nil {
+		return guest, err
+	}
+	if g.Sysroot != "" {
+		c.Sysroot = s.path(g.Sysroot)
+	}
+	if _, err := linux.Arch(c); err != nil {
+		return guest, s.places.Blame("guest.elf", err)
+	}
+	if g.Stdin != "" {
+		data, err := readFile(s.path(g.Stdin), maxInput)
+		if err != nil {
+			return guest, s.places.Blame("guest.stdin", err)
+		}
+		c.Stdin = bytes.NewReader(data)
+	} else if stdin != nil {
+		c.Stdin = linux.Input(stdin)
+	}
+	guest = subject{withoutKey: c, sha256: hashProgram(c)}
+	guest.Config, err = s.giveKey(c)
+	return guest, err
+}
+
+func hashProgram(c linux.Config) string {
+	for _, path := range []string{c.Sysroot + c.Path, c.Path} {
+		if data, err := os.ReadFile(path); err == nil {
+			return fmt.Sprintf("%x", sha256.Sum256(data))
+		}
+	}
+	return ""
+}
+
+func (s *Scenario) paths(names []string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, s.path(name))
+	}
+	return paths
+}

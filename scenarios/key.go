@@ -1,0 +1,137 @@
+package scenarios
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"keyhole/emu"
+	"keyhole/emu/linux"
+	"keyhole/internal/hexkey"
+	"keyhole/internal/settings"
+	"keyhole/memenc/attack/experiment"
+	"keyhole/scenarios/guests"
+)
+
+const (
+	keyPlaceholder = "{key}"
+	keyPath        = "/keyhole.key" // in the guest's overlay only
+	defaultKeySize = 32
+	maxKeyFile     = 1 << 20
+
+	viaFile, viaArgument, viaStdin, viaMark = "file", "argument", "stdin", "mark"
+)
+
+// Key is the test key, and the way by which it reaches the guest. Without hex or file it follows from the seed.
+type Key struct {
+	Hex      string        `toml:"hex" help:"The key itself. It may have 0x, spaces, colons and capitals."`
+	File     string        `toml:"file" help:"A file with the key, raw or in hex."`
+	Size     settings.Size `toml:"size" min:"1" max:"4096" help:"The key's length. A drawn key has 32 bytes by default."`
+	Via      string        `toml:"via" enum:"file,argument,stdin,mark" help:"By default {key} is the name of a file. With argument it is the key in hex. With mark the key replaces the first bytes that the guest marks secret."`
+	Path     string        `toml:"path" help:"The name of that file, for a guest that expects a certain one. The disk is not touched."`
+	Encoding string        `toml:"encoding" enum:"raw,hex" help:"How the guest reads a file or its input. The default is raw."`
+}
+
+// key is the scenario's Key, or the default one if anything needs it.
+func (s *Scenario) key() *Key {
+	if s.Key == nil && (s.Guest.Builtin != "" || s.Attack != nil || hasPlaceholder(s.Guest.Args)) {
+		return new(Key)
+	}
+	return s.Key
+}
+
+func hasPlaceholder(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, keyPlaceholder) })
+}
+
+func (k *Key) via() string { return cmp.Or(k.Via, viaFile) }
+
+func (k *Key) check(s *Scenario) error {
+	switch {
+	case k.Hex != "" && k.File != "":
+		return s.errorf("key.file", "the key needs only one of hex and file")
+	case k.via() == viaStdin && s.Guest.Stdin != "":
+		return s.errorf("key.via", "the key and guest.stdin cannot both be the standard input")
+	case k.Path != "" && k.via() != viaFile:
+		return s.errorf("key.path", "key.path is for a key that comes via a file")
+	case (k.via() == viaArgument || k.via() == viaFile && k.Path == "") && !hasPlaceholder(s.Guest.args()):
+		return s.errorf("guest.args", "the guest is never given the test key\nhint: put {key} in guest.args, or set key.via or key.path")
+	}
+	return nil
+}
+
+func (k *Key) inputs(*Scenario) []string { return []string{k.File} }
+
+// given returns the key that the scenario states, if it does.
+func (k *Key) given(s *Scenario) (key []byte, err error) {
+	size := int(k.Size)
+	if g, ok := s.Guest.builtin(); ok && g.Key == guests.KeyRaw32 {
+		size = cmp.Or(size, defaultKeySize)
+	}
+	switch {
+	case k.Hex != "":
+		if key, err = hexkey.Parse([]byte(k.Hex)); err != nil {
+			return nil, s.errorf("key.hex", "key.hex %w", err)
+		}
+	case k.File != "":
+		if key, err = readFile(s.path(k.File), maxKeyFile); err != nil {
+			return nil, s.places.Blame("key.file", err)
+		}
+		if decoded, err := hexkey.Parse(key); err == nil && len(key) != size {
+			key = decoded
+		}
+	default:
+		return nil, nil
+	}
+	if len(key) == 0 || size != 0 && len(key) != size {
+		return nil, s.errorf("key", "the key has %d bytes, and should have %d", len(key), cmp.Or(size, defaultKeySize))
+	}
+	return key, nil
+}
+
+func (k *Key) drawn(s *Scenario) []byte {
+	if g, ok := s.Guest.builtin(); ok && k.Size == 0 {
+		return g.NewKey(s.Seed)
+	}
+	key := make([]byte, cmp.Or(k.Size, defaultKeySize))
+	_, _ = emu.Random(s.Seed, "test key").Read(key) // never fails
+	return key
+}
+
+func (k *Key) input(size int) experiment.KeyInput {
+	in := experiment.KeyInput{Via: experiment.Via(k.via()), Hex: k.Encoding == "hex", Bytes: size}
+	if k.via() == viaFile {
+		in.Path = cmp.Or(k.Path, keyPath)
+	}
+	return in
+}
+
+// withKeyPath puts the name of the key's file for each placeholder.
+func (s *Scenario) withKeyPath(texts []string) []string {
+	if k := s.key(); k != nil && k.via() == viaFile {
+		return replaced(texts, keyPlaceholder, k.input(0).Path)
+	}
+	return texts
+}
+
+func replaced(texts []string, from, to string) (list []string) {
+	for _, text := range texts {
+		list = append(list, strings.ReplaceAll(text, from, to))
+	}
+	return list
+}
+
+func (s *Scenario) giveKey(c linux.Config) (linux.Config, error) {
+	k := s.key()
+	if k == nil {
+		return c, nil
+	}
+	key, err := k.given(s)
+	if err != nil {
+		return c, err
+	}
+	if key == nil {
+		key = k.drawn(s)
+	}
+	return k.input(len(key)).Give(c, key), nil
+}

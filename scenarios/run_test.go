@@ -1,0 +1,60 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// quick names the built-in scenarios that always run. KEYHOLE_LONG=1 runs them all.
+var quick = []string{"cswap", "leon3-cswap", "sodium-ed25519"}
+
+func TestBuiltinsMeetTheirExpectations(t *testing.T) {
+	names := quick
+	if os.Getenv("KEYHOLE_LONG") != "" {
+		names = Builtins()
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			s, err := Load(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r, err := Run(t.Context(), s, Options{Out: t.TempDir()})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var text strings.Builder
+			if err := r.WriteText(&text, false); err != nil || !r.AsExpected() {
+				t.Errorf("%v\n%s", err, &text)
+			}
+		})
+	}
+}
+
+func TestACancelledRunWritesNothing(t *testing.T) {
+	s := New()
+	s.Guest.Builtin, s.Exec, s.Scan = "cswap", new(Exec), &Scan{Runs: 1}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var steps []string
+	out := filepath.Join(t.TempDir(), "out")
+	_, err := Run(ctx, s, Options{Out: out, Progress: func(p Progress) {
+		if p.Detail == "" {
+			steps = append(steps, p.Name)
+		}
+		if p.Step == p.Steps {
+			cancel()
+		}
+	}})
+	if !errors.Is(err, context.Canceled) || !slices.Equal(steps, []string{"build", "exec", "scan"}) {
+		t.Errorf("%v after %v", err, steps)
+	}
+	if _, err := os.Stat(out); err == nil {
+		t.Error("the folder was made")
+	}
+}
