@@ -16,7 +16,7 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-// A Figure is a line plot, as data.
+// A Figure is a line plot or a bar chart, as data.
 type Figure struct {
 	Name   string    `json:"name"` // a file name without its extension
 	Title  string    `json:"title"`
@@ -24,6 +24,8 @@ type Figure struct {
 	Y      Axis      `json:"y"`
 	Series []Series  `json:"series"`
 	Rules  []float64 `json:"rules,omitempty"` // horizontal lines, such as a threshold
+	// Categories make it a bar chart, in which X counts them from 0.
+	Categories []string `json:"categories,omitempty"`
 }
 
 // An Axis grows to hold the data, and also Include.
@@ -90,9 +92,18 @@ func (f Figure) plot() (*plot.Plot, error) {
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 225}, color.Gray{Y: 225}
 	p.Add(grid)
 	for i, s := range f.Series {
-		if err := s.addTo(p, i); err != nil {
+		var err error
+		if f.Categories != nil {
+			err = s.addBars(p, i, len(f.Series), f.barFloor())
+		} else {
+			err = s.addTo(p, i)
+		}
+		if err != nil {
 			return nil, err
 		}
+	}
+	if f.Categories != nil {
+		f.nameCategories(p)
 	}
 	for _, y := range f.Rules {
 		rule := plotter.NewFunction(func(float64) float64 { return y })
@@ -124,12 +135,19 @@ func (a Axis) apply(axis *plot.Axis, rules []float64) error {
 	return nil
 }
 
-func (s Series) addTo(p *plot.Plot, index int) error {
+func (s Series) check() error {
 	n := len(s.Y)
 	if len(s.X) != n || len(s.Low) != len(s.High) || len(s.Low) != 0 && len(s.Low) != n {
 		return fmt.Errorf("the series %q has columns of different lengths", s.Label)
 	}
-	points := make(plotter.XYs, n)
+	return nil
+}
+
+func (s Series) addTo(p *plot.Plot, index int) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	points := make(plotter.XYs, len(s.Y))
 	for i := range points {
 		points[i] = plotter.XY{X: s.X[i], Y: s.Y[i]}
 	}
@@ -139,9 +157,10 @@ func (s Series) addTo(p *plot.Plot, index int) error {
 	}
 	colour := seriesColours[index%len(seriesColours)]
 	line.Color, marks.Color, marks.Shape = colour, colour, plotutil.Shape(index)
+	line.Dashes = plotutil.Dashes(index / len(seriesColours))
 	p.Add(line)
 	key := []plot.Thumbnailer{line}
-	if n <= maxMarkedPoints {
+	if len(points) <= maxMarkedPoints {
 		p.Add(marks)
 		key = append(key, marks)
 	}
@@ -151,10 +170,10 @@ func (s Series) addTo(p *plot.Plot, index int) error {
 	if len(s.Low) == 0 {
 		return nil
 	}
-	return s.addBounds(p, points, colour)
+	return s.addBounds(p, points, colour, plotter.DefaultCapWidth)
 }
 
-func (s Series) addBounds(p *plot.Plot, points plotter.XYs, colour color.Color) error {
+func (s Series) addBounds(p *plot.Plot, points plotter.XYs, colour color.Color, capWidth vg.Length) error {
 	spans := make(plotter.YErrors, len(points))
 	for i, y := range s.Y {
 		spans[i].Low, spans[i].High = y-s.Low[i], s.High[i]-y
@@ -166,7 +185,7 @@ func (s Series) addBounds(p *plot.Plot, points plotter.XYs, colour color.Color) 
 	if err != nil {
 		return err
 	}
-	bars.Color = colour
+	bars.Color, bars.CapWidth = colour, capWidth
 	p.Add(bars)
 	return nil
 }

@@ -16,6 +16,7 @@ const (
 	Ratio          Kind = "ratio"           // of two counts
 	Statistic      Kind = "statistic"       // such as Welch's t
 	ModelledCycles Kind = "modelled cycles" // from a cycle model
+	ModelledRatio  Kind = "modelled ratio"  // of two such figures
 	NativeTime     Kind = "native time"     // seconds on the host
 	NativeRatio    Kind = "native ratio"    // of two native times
 )

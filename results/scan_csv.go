@@ -18,7 +18,7 @@ func (s *Scan) WriteCSV(w io.Writer) error {
 		row := make([]string, len(rows[0]))
 		for i, value := range append([]any{kind, site.Function, site.File, site.Line, site.Module, site.Address, site.PC,
 			site.Fingerprint, site.Accepted}, rest...) {
-			row[i] = inertCell(fmt.Sprint(value))
+			row[i] = InertCell(fmt.Sprint(value))
 		}
 		rows = append(rows, row)
 	}
@@ -41,8 +41,8 @@ func (s *Scan) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-// inertCell keeps a spreadsheet from running a symbol's name as a formula.
-func inertCell(text string) string {
+// InertCell keeps a spreadsheet from running a symbol's name as a formula.
+func InertCell(text string) string {
 	text = Printable(text)
 	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 		return "'" + text

@@ -1,0 +1,225 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"keyhole/results"
+)
+
+// A view is a table as words, which each format then lays out and escapes.
+type view struct {
+	*Table
+	Grid   [][]cellView
+	Legend string
+	Notes  []string // numbered from 1
+}
+
+type cellView struct {
+	Status    Status
+	Text      string // the outcome and the value
+	Interval  string
+	Mark      string // a letter for the kind of figure
+	Kind      results.Kind
+	Note      int
+	Published string
+}
+
+// marks gives each kind of figure its letter.
+var marks = []struct {
+	letter, meaning string
+	kinds           []results.Kind
+}{
+	{"t", "native time", []results.Kind{results.NativeTime, results.NativeRatio}},
+	{"m", "modelled cycles", []results.Kind{results.ModelledCycles, results.ModelledRatio}},
+	{"c", "a count, or a ratio of counts", []results.Kind{results.Count, results.Bits, results.Ratio}},
+	{"s", "a statistic of emulated runs", []results.Kind{results.Statistic}},
+}
+
+func markOf(kind results.Kind) string {
+	for _, m := range marks {
+		if slices.Contains(m.kinds, kind) {
+			return m.letter
+		}
+	}
+	return ""
+}
+
+func (t *Table) view() view {
+	v := view{Table: t}
+	for _, row := range t.Rows {
+		var cells []cellView
+		for _, c := range row.Cells {
+			cells = append(cells, v.cell(c))
+		}
+		v.Grid = append(v.Grid, cells)
+	}
+	v.Legend = v.legend()
+	return v
+}
+
+func (v *view) cell(c Cell) cellView {
+	shown := cellView{Status: c.Status, Text: c.text(), Mark: markOf(c.Kind), Kind: c.Kind}
+	if c.Interval != nil {
+		shown.Interval = "[" + Number(c.Interval.Low) + ", " + Number(c.Interval.High) + "]"
+	}
+	if c.Note != "" {
+		note := results.Printable(strings.Join(strings.Fields(c.Note), " "))
+		if !slices.Contains(v.Notes, note) {
+			v.Notes = append(v.Notes, note)
+		}
+		shown.Note = slices.Index(v.Notes, note) + 1
+	}
+	if c.Published != nil {
+		shown.Published = results.Printable(c.Published.text(c.Unit))
+	}
+	return shown
+}
+
+func (c Cell) text() string {
+	switch c.Status {
+	case Measured:
+	case NotApplicable:
+		return "n/a"
+	default:
+		return results.Printable(string(c.Status))
+	}
+	var parts []string
+	if c.Outcome != "" {
+		parts = append(parts, c.Outcome)
+	}
+	if c.Value != nil {
+		parts = append(parts, withUnit(*c.Value, c.Unit))
+	}
+	return results.Printable(strings.Join(parts, ", "))
+}
+
+const missing = "missing"
+
+func (p *Published) text(unit string) string {
+	text := p.Text
+	if p.Value != nil {
+		text = withUnit(*p.Value, unit)
+	}
+	if text == "" {
+		return missing
+	}
+	if p.Supplied {
+		text += " (supplied)"
+	}
+	return text
+}
+
+func withUnit(value float64, unit string) string {
+	if unit != "" && unit != "x" && !strings.HasPrefix(unit, "x ") && !strings.HasPrefix(unit, "%") {
+		unit = " " + unit
+	}
+	return Number(value) + unit
+}
+
+// Number formats a value for reading: three digits, or all of its whole part, in groups of three.
+func Number(value float64) string {
+	size := math.Abs(value)
+	switch {
+	case size >= 1e15 || size < 1e-4 && size != 0 || math.IsNaN(value):
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	case value != math.Trunc(value) && size < 100:
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	}
+	digits := strconv.FormatFloat(size, 'f', 0, 64)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	if value < 0 {
+		return "-" + digits
+	}
+	return digits
+}
+
+func (v *view) legend() string {
+	cells := slices.Concat(v.Grid...)
+	var parts []string
+	for _, m := range marks {
+		if slices.ContainsFunc(cells, func(c cellView) bool { return c.Mark == m.letter }) {
+			parts = append(parts, m.letter+": "+m.meaning+".")
+		}
+	}
+	if v.Repeats > 1 {
+		parts = append(parts, fmt.Sprintf("Values are means over %d seeds.", v.Repeats))
+	}
+	if slices.ContainsFunc(cells, func(c cellView) bool { return c.Interval != "" }) {
+		parts = append(parts, "Brackets hold 95% intervals.")
+	}
+	if slices.ContainsFunc(cells, func(c cellView) bool { return c.Published == missing }) {
+		parts = append(parts, "A published value is missing where we lack the paper's cell; --published supplies it.")
+	}
+	if slices.ContainsFunc(cells, func(c cellView) bool { return c.Status == NotRun }) {
+		parts = append(parts, "--quick leaves out the cells that are not run.")
+	}
+	return strings.Join(parts, " ")
+}
+
+// lines gives a row as text: its values, and below them its intervals and the paper's values if it has any.
+// dress turns a cell's value, mark and note into the format's own words, and escape any other text.
+func (v *view) lines(i int, escape func(string) string, dress func(cellView) string) [][]string {
+	values, intervals, published := []string{escape(results.Printable(v.Rows[i].Name))}, []string{""}, []string{escape("  published")}
+	for _, c := range v.Grid[i] {
+		values, intervals, published = append(values, dress(c)), append(intervals, escape(c.Interval)), append(published, escape(c.Published))
+	}
+	lines := [][]string{values}
+	for _, line := range [][]string{intervals, published} {
+		if strings.Join(line[1:], "") != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func (v *view) heading(escape func(string) string) (line []string) {
+	for _, name := range append([]string{v.Corner}, v.Columns...) {
+		line = append(line, escape(results.Printable(name)))
+	}
+	return line
+}
+
+// detail is what follows a claim's text.
+func (c Claim) detail() string {
+	var parts []string
+	if c.Evidence != "" {
+		parts = append(parts, "Ours: "+c.Evidence+".")
+	}
+	if c.Reason != "" && c.Verdict != Holds {
+		parts = append(parts, c.Reason)
+	}
+	return results.Printable(strings.Join(strings.Fields(strings.Join(parts, " ")), " "))
+}
+
+// paragraphs joins the lines of each paragraph of a description.
+func paragraphs(text string) (list []string) {
+	for paragraph := range strings.SplitSeq(text, "\n\n") {
+		if words := strings.Fields(paragraph); len(words) > 0 {
+			list = append(list, results.Printable(strings.Join(words, " ")))
+		}
+	}
+	return list
+}
+
+// origin says how the set was made.
+func (s *Set) origin() []string {
+	var versions []string
+	for _, name := range slices.Sorted(maps.Keys(s.Versions)) {
+		versions = append(versions, name+" "+s.Versions[name])
+	}
+	lines := []string{"Command: " + s.Command, "Hardware: " + strings.Join(s.Hosts, "; "), "Versions: " + strings.Join(versions, ", ")}
+	if s.Quick {
+		lines = append(lines, "This is a quick run, with fewer cells, keys and traces than the full one.")
+	}
+	for i := range lines {
+		lines[i] = results.Printable(lines[i])
+	}
+	return lines
+}
