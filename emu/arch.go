@@ -30,6 +30,9 @@ type Arch struct {
 	Decode func(code []byte, addr uint64) Instr
 	// Disassemble gives the same instruction as text.
 	Disassemble func(code []byte, addr uint64) string
+	// Mistranslated, with delay slots, reports whether Unicorn gets the last instruction
+	// of some code wrong if all of it is one block.
+	Mistranslated func(code []byte) bool
 	// Interrupt turns one of Unicorn's interrupt numbers into a trap.
 	Interrupt func(number uint32) TrapKind
 }

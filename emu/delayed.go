@@ -42,10 +42,10 @@ func (h *handler) Span(addr uint64, limit int) int {
 	size := m.Arch.MaxLength
 	code := m.fetch(addr, min(limit*size, int(PageSize-addr%PageSize)))
 	count := 0
-	for ; count < limit && len(code) > 0; count, addr, code = count+1, addr+uint64(size), code[size:] {
-		in := m.instrAt(addr, code)
+	for ; count < limit && count*size < len(code); count, addr = count+1, addr+uint64(size) {
+		in := m.instrAt(addr, code[count*size:])
 		switch {
-		case in.Emulate != nil || count > 0 && len(m.watches[addr]) > 0:
+		case in.Emulate != nil || count > 0 && len(m.watches[addr]) > 0, m.Arch.Mistranslated(code[:(count+1)*size]):
 			return count
 		case m.stream != nil && m.movesStack(in): // so that the block events show every stack pointer
 			return count + 1

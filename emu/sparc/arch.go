@@ -9,6 +9,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"keyhole/emu"
 	"keyhole/emu/unicorn"
@@ -70,6 +71,8 @@ var Arch = &emu.Arch{
 	Decode:      decode,
 	Disassemble: func(code []byte, addr uint64) string { return inst(code).Format(uint32(addr)) },
 	Interrupt:   interrupt,
+
+	Mistranslated: staleCodes,
 }
 
 func registers() (all []emu.Register) {
@@ -112,6 +115,21 @@ func decode(code []byte, addr uint64) emu.Instr {
 		out.Flow = emu.Jump
 	}
 	return out
+}
+
+// staleCodes finds an addxcc or subxcc whose carry QEMU's translator knows to be clear.
+// It then forgets to set C and V.
+func staleCodes(code []byte) bool {
+	at := len(code) - 4
+	if last := inst(code[at:]); !last.CC || last.Op != sparcv8.Addx && last.Op != sparcv8.Subx {
+		return false
+	}
+	for at -= 4; at >= 0; at -= 4 {
+		if in := inst(code[at:]); in.CC {
+			return !slices.Contains([]sparcv8.Op{sparcv8.Add, sparcv8.Addx, sparcv8.Sub, sparcv8.Subx}, in.Op)
+		}
+	}
+	return false
 }
 
 // interrupt takes a trap type of the SPARC V8 manual.

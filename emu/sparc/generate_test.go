@@ -161,6 +161,9 @@ func (g *generator) rare() {
 	case 0:
 		g.emit(trap(3))
 	case 1:
+		if g.branches { // such programs run under qemu-sparc too, which has no casa
+			return
+		}
 		g.emit(imm(v8.Add, base, int32(g.IntN(dumpAt)&^3), scratch))
 		compare := g.register()
 		if g.IntN(2) == 0 {
@@ -191,7 +194,7 @@ func generate(seed uint64, steps int, branches bool) *program {
 	}
 	g.set(base, dataAt)
 	g.set(v8.SP, stackTop-96)
-	g.set(v8.FP, stackTop)
+	g.emit(save) // qemu-sparc never spills a process's first window
 	g.load(1, 5)
 	g.load(v8.O0, v8.I7)
 	g.emit(v8.Inst{Op: v8.Or, CC: true})

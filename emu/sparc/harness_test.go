@@ -106,7 +106,10 @@ func (p *program) underQEMU(t *testing.T) []byte {
 	if err := os.WriteFile(path, image, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	out, err := exec.CommandContext(t.Context(), "qemu-sparc", "-cpu", "LEON3", path).Output()
+	qemu := exec.CommandContext(t.Context(), "qemu-sparc", "-cpu", "LEON3", path)
+	// In longer blocks, it shares the fault that staleCodes avoids. The option has had two names.
+	qemu.Env = []string{"QEMU_SINGLESTEP=1", "QEMU_ONE_INSN_PER_TB=1"}
+	out, err := qemu.Output()
 	if err != nil || len(out) != dataSize {
 		t.Fatalf("qemu-sparc printed %d bytes: %v", len(out), err)
 	}

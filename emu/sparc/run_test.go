@@ -136,7 +136,7 @@ func TestTraps(t *testing.T) {
 		"misaligned half":  {imm(v8.Lduh, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
 		"misaligned word":  {imm(v8.St, odd, 1, 3), emu.Trap{Kind: emu.Protection}},
 		"misaligned pair":  {imm(v8.Ldd, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
-		"misaligned float": {imm(v8.Lddf, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
+		"misaligned float": {imm(v8.Lddf, odd, 1, 4), emu.Trap{Kind: emu.Protection}},
 		"misaligned stdf":  {imm(v8.Stdf, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
 		"misaligned swap":  {imm(v8.Swap, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
 		"misaligned jump":  {imm(v8.Jmpl, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
@@ -192,6 +192,28 @@ func TestLargestSignedDivision(t *testing.T) {
 	m := p.machine(t, emu.Config{})
 	if finish(t, m, 100); m.Reg(sparc.Arch.Result) != 1<<31-1 {
 		t.Errorf("got %#x", m.Reg(sparc.Arch.Result))
+	}
+}
+
+func TestCarryAfterLogic(t *testing.T) {
+	var p program
+	p.emit(v8.Inst{Op: v8.Or, CC: true}, v8.Inst{Op: v8.Subx, CC: true, HasImm: true, Imm: 1}, imm(v8.Addx, 0, 0, v8.O0), trap(0x10))
+	m := p.machine(t, emu.Config{})
+	if finish(t, m, 100); m.Reg(sparc.Arch.Result) != 1 {
+		t.Error("0 - 1 did not borrow")
+	}
+}
+
+func TestCompareAndSwap(t *testing.T) {
+	p := program{data: []byte{0, 0, 0, 5, 0, 0, 0, 5}}
+	for i, expected := range []int32{5, 6} {
+		p.set(1, dataAt+4*uint32(i))
+		p.emit(imm(v8.Or, 0, expected, 2), imm(v8.Or, 0, 9, 3),
+			v8.Inst{Op: v8.Casa, ASI: 0x0a, Rs1: 1, Rs2: 2, Rd: 3}, imm(v8.Stb, 1, 0, 3))
+	}
+	p.emit(trap(0x10))
+	if got, want := finish(t, p.machine(t, emu.Config{}), 100)[:8], []byte{5, 0, 0, 9, 5, 0, 0, 5}; !bytes.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"runtime/cgo"
 	"syscall"
 	"unsafe"
@@ -70,6 +71,8 @@ func Version() string {
 
 // Open starts an engine with the given amount of physical memory, which the host commits on use.
 func Open(cpu CPU, memory int, handler Handler) (*Engine, error) {
+	runtime.LockOSThread() // attachSPARC finds the new CPU in a thread-local variable
+	defer runtime.UnlockOSThread()
 	e := &Engine{handler: handler, stops: map[uint64]C.uc_hook{}}
 	e.c = (*C.engine)(C.calloc(1, C.sizeof_engine))
 	e.handle = cgo.NewHandle(e)
