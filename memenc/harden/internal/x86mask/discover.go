@@ -1,0 +1,167 @@
+package x86mask
+
+import (
+	"debug/elf"
+	"math"
+
+	"keyhole/internal/zydis"
+	"keyhole/memenc/harden/internal/ehframe"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+type flow uint8
+
+const (
+	straight flow = iota
+	branches      // to its target, or on
+	jumps
+	calls
+	returns
+	halts
+)
+
+const nowhere = -1
+
+// A node is an instruction of the old code.
+type node struct {
+	addr         uint64
+	site         *plan.Site // nil if it never ran
+	next, target int32      // nodes, or nowhere
+	flow         flow
+	direct       bool
+	dataFlow
+	// Where its two translations start in the new code. A node without a fast entry has 0.
+	careful, fast uint32
+}
+
+// listing holds every instruction that a module may run, by address. They may overlap.
+type listing struct {
+	*plan.Module
+	start, end uint64
+	nodes      []node
+	index      []int32 // by offset from start: a node, plus one
+}
+
+func (l *listing) decode(addr uint64) (zydis.Inst, bool) { return zydis.Decode(l.Image.At(addr), addr) }
+
+func (l *listing) find(addr uint64) int32 {
+	if addr < l.start || addr >= l.end {
+		return nowhere
+	}
+	return l.index[addr-l.start] - 1
+}
+
+// codeRanges are the executable sections, or without a section table the executable segments.
+func codeRanges(file *elf.File) (ranges [][2]uint64) {
+	for _, s := range file.Sections {
+		if s.Flags&(elf.SHF_EXECINSTR|elf.SHF_ALLOC) == elf.SHF_EXECINSTR|elf.SHF_ALLOC {
+			ranges = append(ranges, [2]uint64{s.Addr, s.Addr + s.Size})
+		}
+	}
+	if len(ranges) == 0 {
+		start, end := textSpan(file)
+		ranges = append(ranges, [2]uint64{start, end})
+	}
+	return ranges
+}
+
+func textSpan(file *elf.File) (start, end uint64) {
+	start = math.MaxUint64
+	for _, p := range file.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
+			start, end = min(start, p.Vaddr), max(end, p.Vaddr+p.Filesz)
+		}
+	}
+	return min(start, end), end
+}
+
+// discover sweeps the code from end to end, and again from each address that anything
+// suggests. Data taken for code does no harm, as the old bytes stay readable.
+func discover(m *plan.Module, functions ehframe.Functions) *listing {
+	l := &listing{Module: m}
+	l.start, l.end = textSpan(m.Image.ELF)
+	l.index = make([]int32, l.end-l.start)
+	type found struct {
+		node
+		next, target uint64
+	}
+	var all []found
+	seeds := []uint64{m.Image.ELF.Entry}
+	sweep := func(addr uint64) uint64 {
+		for addr >= l.start && addr < l.end && l.find(addr) == nowhere {
+			in, ok := l.decode(addr)
+			if !ok {
+				break
+			}
+			f := found{node: node{addr: addr, site: m.Sites[addr], flow: flowOf(&in)}, next: in.Next()}
+			for _, o := range in.Shown() {
+				if o.Relative {
+					f.direct, f.target = true, uint64(o.Value)
+				}
+				if o.Relative || o.Base == zydis.RIP && o.Action == 0 {
+					seeds = append(seeds, uint64(o.Value))
+				}
+			}
+			f.dataFlow = dataFlowOf(&in, &f.node)
+			all = append(all, f)
+			l.index[addr-l.start] = int32(len(all))
+			addr = in.Next()
+		}
+		return addr
+	}
+	for _, span := range codeRanges(m.Image.ELF) {
+		for addr := max(span[0], l.start); addr < min(span[1], l.end); {
+			if known := l.find(addr); known != nowhere {
+				addr = all[known].next
+			} else {
+				addr = max(sweep(addr), addr+1)
+			}
+		}
+	}
+	for _, f := range functions {
+		seeds = append(seeds, f.Start)
+	}
+	for _, s := range m.Image.Symbols() {
+		seeds = append(seeds, s.Addr)
+	}
+	for addr := range m.Sites {
+		seeds = append(seeds, addr)
+	}
+	for i := 0; i < len(seeds); i++ {
+		sweep(seeds[i])
+	}
+
+	order := make([]int32, 0, len(all))
+	for offset, i := range l.index {
+		if i != 0 {
+			order = append(order, i-1)
+			l.index[offset] = int32(len(order))
+		}
+	}
+	l.nodes = make([]node, len(order))
+	for i, from := range order {
+		f := &all[from]
+		f.node.next, f.node.target = l.find(f.next), nowhere
+		if f.direct {
+			f.node.target = l.find(f.target)
+		}
+		l.nodes[i] = f.node
+	}
+	return l
+}
+
+func flowOf(in *zydis.Inst) flow {
+	switch {
+	case in.Category == "COND_BR":
+		return branches
+	case in.Mnemonic == "jmp":
+		return jumps
+	case in.Mnemonic == "call":
+		return calls
+	case in.Mnemonic == "ret":
+		return returns
+	case in.Mnemonic == "ud2" || in.Mnemonic == "hlt":
+		return halts
+	}
+	return straight
+}

@@ -1,0 +1,155 @@
+package x86mask
+
+import (
+	"slices"
+	"strings"
+
+	"keyhole/emu/x86"
+	"keyhole/internal/zydis"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+func (t *translator) original() []byte { return t.Image.At(t.in.Addr)[:t.in.Length] }
+
+// copyInstruction emits the instruction as it is, or encoded anew if it depends on its address.
+func (t *translator) copyInstruction() {
+	operands := slices.Clone(t.in.Shown())
+	i := slices.IndexFunc(operands, func(o operand) bool { return o.Base == zydis.RIP })
+	if i < 0 {
+		t.code = append(t.code, t.original()...)
+		return
+	}
+	if t.in.Mnemonic == "lea" {
+		operands[i].Size = 8
+	}
+	t.op(t.in.Mnemonic, operands...)
+}
+
+func accessed(o operand) bool { return o.Kind == zydis.Memory && o.Action != 0 }
+
+func isVector(o operand) bool {
+	_, is := o.Reg.XMM()
+	return is
+}
+
+// unmaskable reports whether an operand belongs to the x87 or to MMX, which have no masked forms.
+func unmaskable(o operand) bool {
+	_, mmx := o.Reg.MMX()
+	return mmx || o.Reg.X87() || o.Reg == zydis.MXCSR
+}
+
+var (
+	hints       = words("nop endbr64 endbr32")
+	dataBlind   = words("prefetch prefetchw prefetchnta prefetcht0 prefetcht1 prefetcht2 clflush clflushopt clwb")
+	inPlace     = words("cmpxchg8b cmpxchg16b maskmovdqu maskmovq cvtpi2ps cvtpi2pd")
+	unsupported = words("enter xlat wrgsbase rdgsbase wrfsbase int sysenter iretq iretd iret")
+)
+
+// refusal says why an instruction has no translation.
+func refusal(in *zydis.Inst) string {
+	uses := func(test func(operand) bool) bool { return slices.ContainsFunc(in.Operands, test) }
+	switch {
+	case in.VEX && !strings.HasPrefix(in.Set, "BMI"):
+		return "AVX is not supported"
+	case uses(func(o operand) bool { return o.Segment == zydis.GS }):
+		return "the gs register is taken"
+	case uses(func(o operand) bool {
+		return accessed(o) && in.AddressWidth != 8 && o.Base != zydis.RSP || o.Base == zydis.EIP
+	}):
+		return "32-bit addresses have no masks"
+	case in.Far || unsupported[in.Mnemonic] || strings.HasPrefix(in.Set, "XSAVE") ||
+		slices.ContainsFunc(in.Shown(), func(o operand) bool { return o.Reg.IsSegment() }),
+		in.Width == 2 && uses(func(o operand) bool { return o.Reg == zydis.RSP || o.Reg == zydis.RSP.Sized(2) && o.Implied }):
+		return "the rewriter has no rule for it"
+	}
+	return ""
+}
+
+// rewrite emits the translation of the current instruction.
+func (t *translator) rewrite() {
+	in, name := t.in, t.in.Mnemonic
+	if hints[name] {
+		return
+	}
+	if reason := refusal(in); reason != "" {
+		t.fail("%s", reason)
+		return
+	}
+	switch {
+	case t.node.flow == branches:
+		t.conditional()
+	case t.node.flow == jumps || t.node.flow == calls:
+		t.jumpOrCall()
+	case t.node.flow == returns:
+		t.ret()
+	case name == "syscall":
+		t.gate(serveSyscall, operand{})
+	case name == "cpuid":
+		t.gate(serveCPUID, operand{})
+	case t.clientRequest():
+		t.gate(serveClient, operand{})
+	case name == "push":
+		t.push(in.Operands[0])
+	case name == "pop":
+		t.pop(in.Operands[0])
+	case name == "leave":
+		t.op("mov", r(zydis.RSP), r(zydis.RBP))
+		t.pop(r(zydis.RBP))
+	case name == "pushfq":
+		t.markPublic(at(zydis.RSP, -8, 8))
+		t.copyInstruction()
+	case name == "popfq":
+		t.gate(serveUnmask, at(zydis.RSP, 0, 8))
+		t.execute(name)
+		t.gate(serveUnmask, at(zydis.RSP, 0, 0)) // the gate notes the direction flag
+	case name == "cld" || name == "std":
+		t.copyInstruction()
+		t.op("mov", control(directionAt, 8), imm(map[string]int64{"cld": 1, "std": -1}[name]))
+	case in.Category == "STRINGOP":
+		t.stringOperation()
+	case strings.HasPrefix(name, "fxsave"):
+		t.floatState(serveFXSave, in.Operands[0])
+	case strings.HasPrefix(name, "fxrstor"):
+		t.floatState(serveFXRestore, in.Operands[0])
+	default:
+		t.ordinary()
+	}
+}
+
+func (t *translator) clientRequest() bool {
+	const whole = x86.ClientPreamble + x86.ClientRequest
+	code := t.Image.At(t.in.Next() - uint64(len(whole)))
+	return t.in.Mnemonic == "xchg" && len(code) >= len(whole) && string(code[:len(whole)]) == whole
+}
+
+// ordinary rewrites an instruction with at most one operand in memory.
+func (t *translator) ordinary() {
+	in := t.in
+	i := slices.IndexFunc(in.Operands, accessed)
+	switch {
+	case i < 0 || dataBlind[in.Mnemonic] || t.constant(in.Operands[i]) && in.Operands[i].Action&zydis.AnyWriting == 0:
+		t.asBefore()
+	case inPlace[in.Mnemonic] || strings.HasPrefix(in.Category, "X87") || slices.ContainsFunc(in.Operands, unmaskable):
+		if site := t.node.site; site != nil && (site.Loads|site.Stores)&plan.Secret != 0 {
+			t.fail("it moves a secret, and has no masked form")
+		}
+		t.gate(serveUnmask, in.Operands[i])
+		t.asBefore()
+	case i >= in.Visible || slices.ContainsFunc(in.Operands[i+1:], accessed) || moves[max(int(in.Operands[i].Size), 4)] == "":
+		t.fail("the rewriter has no rule for it")
+	case slices.ContainsFunc(in.Shown(), isVector):
+		t.vector(i)
+	default:
+		t.integer(i)
+	}
+}
+
+// asBefore emits an instruction that meets no mask.
+func (t *translator) asBefore() {
+	if slices.ContainsFunc(t.in.Shown(), func(o operand) bool { return t.stolen(o.Reg) }) {
+		t.withHomes(t.in.Mnemonic, slices.Clone(t.in.Shown()), false)
+		return
+	}
+	t.count(copied)
+	t.copyInstruction()
+}

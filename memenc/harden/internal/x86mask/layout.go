@@ -1,0 +1,119 @@
+package x86mask
+
+import (
+	"fmt"
+	"strings"
+
+	"keyhole/emu"
+	"keyhole/internal/zydis"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+// The program lives in windows. A byte's mask is one distance above it, and its
+// secrecy byte two. The distance is no round number, so that the three fall in different cache sets.
+const (
+	maskDistance = 0x37a5a540
+	window       = 0x37000000
+	windowSpan   = (2*maskDistance + window + emu.PageSize - 1) &^ (emu.PageSize - 1)
+)
+
+// The vector registers that rewritten code keeps for itself. The program's own values of them have homes in memory.
+const (
+	maskReg  = zydis.XMM0 + 15 // the current mask
+	tempReg  = zydis.XMM0 + 14 // free within one load, store or step
+	valueReg = zydis.XMM0 + 13 // a plain operand
+	parkReg  = zydis.XMM0 + 12 // general registers that were borrowed
+	stateReg = zydis.XMM0 + 11 // XorShift128+ only
+)
+
+// The control block, at gs.
+const (
+	gateAt      = 0   // the address of the gate
+	targetAt    = 16  // where an indirect branch goes
+	requestAt   = 32  // a service and its size; then the address of the instruction
+	directionAt = 48  // 1 or -1, as the direction flag says
+	fsBaseAt    = 64  // what fs points to
+	roundKeyAt  = 80  // of the AES generator
+	widenAt     = 96  // the routines for stores of 1, 2, 4, 8 and 16 bytes
+	homesAt     = 144 // of the five vector registers, under masks
+	savedAt     = 224 // the registers while the gate is open
+	casesAt     = 512 // the jump tables of the store routines
+	controlSize = 3 * emu.PageSize
+	// tableAt holds, for the low half of each old code address, the distance to the new code.
+	tableAt = (2*maskDistance + 2*controlSize) &^ (emu.PageSize - 1)
+)
+
+// A service is what rewritten code asks of the runtime at the gate.
+type service int64
+
+const (
+	serveSyscall service = iota
+	serveCPUID
+	serveClient
+	serveUnmask
+	serveFXSave
+	serveFXRestore
+	serveStop
+)
+
+// scheme is what all the modules of a program must agree on.
+type scheme struct {
+	plan.Variant
+	prng string
+	// transparent calls push the old return address, which exception unwinding needs.
+	transparent bool
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// magic marks a module, so that one hardened in another way is not loaded.
+func (s scheme) magic() uint64 {
+	const version = 1
+	return 0x6b6579686f000000 | version<<16 | uint64(s.prng[0])<<8 | bit(s.Secrecy)<<2 | bit(s.Widen)<<1 | bit(s.transparent)
+}
+
+func (s scheme) stolen(r reg) bool {
+	return r >= parkReg && r <= maskReg || r == stateReg && s.prng == plan.XorShift
+}
+
+// layoutHeader gives the runtime these constants.
+func (s scheme) layoutHeader() []byte {
+	var text strings.Builder
+	for _, d := range []struct {
+		name  string
+		value any
+	}{
+		{"MASK", maskReg}, {"TEMP", tempReg}, {"VALUE", valueReg}, {"PARK", parkReg}, {"STATE", stateReg},
+		{"XORSHIFT", bit(s.prng == plan.XorShift)}, {"SECRECY", bit(s.Secrecy)}, {"MAGIC", s.magic()},
+		{"MASK_DISTANCE", maskDistance}, {"WINDOW", window}, {"WINDOW_SPAN", windowSpan},
+		{"GATE", gateAt}, {"TARGET", targetAt}, {"REQUEST", requestAt}, {"DIRECTION", directionAt},
+		{"FS_BASE", fsBaseAt}, {"ROUND_KEY", roundKeyAt}, {"WIDEN", widenAt}, {"SAVED", savedAt},
+		{"WIDEN_CASES", casesAt}, {"WIDEN_STRIDE", 320}, {"CONTROL_SIZE", controlSize}, {"TABLE", tableAt},
+		{"SERVE_SYSCALL", serveSyscall}, {"SERVE_CPUID", serveCPUID}, {"SERVE_CLIENT", serveClient},
+		{"SERVE_UNMASK", serveUnmask}, {"SERVE_FXSAVE", serveFXSave}, {"SERVE_FXRSTOR", serveFXRestore},
+		{"SERVE_STOP", serveStop}, {"STOP_STATUS", plan.StopStatus}, {"STOP_PREFIX", `"` + plan.StopPrefix + `"`},
+	} {
+		fmt.Fprintf(&text, "#define %s %v\n", d.name, d.value)
+	}
+	return []byte(text.String())
+}
+
+// moduleHeader starts the new code of each file. It is struct module of runtime.h.
+type moduleHeader struct {
+	Magic, Self                                    uint64
+	Start, ReadOnlyEnd, Text, TextSize, Table, End uint64
+	Name                                           [256]byte
+}
+
+// programHeader is struct program of runtime.h.
+type programHeader struct {
+	Self, Module, Start, End, Entry, Headers, HeaderCount uint64
+	Interpreter                                           [256]byte
+	LeafCount                                             uint64
+	Leaves                                                [32][7]uint32
+}

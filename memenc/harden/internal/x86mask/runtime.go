@@ -1,0 +1,109 @@
+package x86mask
+
+import (
+	"context"
+	"debug/elf"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"keyhole/emu"
+	"keyhole/emu/image"
+	"keyhole/emu/x86"
+	"keyhole/internal/cc"
+	"keyhole/memenc/harden/internal/elfedit"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+//go:embed runtime
+var runtimeSources embed.FS
+
+func buildRuntime(ctx context.Context, s scheme) (*image.Image, error) {
+	job := cc.Job{
+		Headers: []cc.File{{Name: "layout.h", Data: s.layoutHeader()}},
+		Flags: []string{"-O2", "-Wall", "-Werror", "-static-pie", "-fPIE", "-nostdlib", "-ffreestanding", "-mgeneral-regs-only",
+			"-fno-stack-protector", "-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns", "-fcf-protection=none",
+			"-fno-asynchronous-unwind-tables", "-Wl,-z,norelro,-z,separate-code,--build-id=none"},
+	}
+	entries, _ := fs.ReadDir(runtimeSources, "runtime") // they are embedded
+	for _, entry := range entries {
+		data, _ := runtimeSources.ReadFile("runtime/" + entry.Name())
+		if file := (cc.File{Name: entry.Name(), Data: data}); path.Ext(file.Name) == ".h" {
+			job.Headers = append(job.Headers, file)
+		} else {
+			job.Sources = append(job.Sources, file)
+		}
+	}
+	built, err := cc.Build(ctx, job)
+	if err != nil {
+		return nil, fmt.Errorf("building the runtime: %w", err)
+	}
+	data, err := os.ReadFile(built)
+	if err != nil {
+		return nil, err
+	}
+	img, err := image.Parse("runtime", data, nil)
+	if err != nil {
+		return nil, err
+	}
+	if sizes, _ := img.ELF.DynValue(elf.DT_RELASZ); len(sizes) > 0 && sizes[0] > 0 {
+		return nil, fmt.Errorf("this compiler gave the runtime relocations, which nothing would apply")
+	}
+	return img, nil
+}
+
+// addRuntime copies the runtime's segments into the executable.
+func (w *rewriter) addRuntime(ctx context.Context) error {
+	img, err := buildRuntime(ctx, w.scheme)
+	if err != nil {
+		return err
+	}
+	bias := w.file.Free()
+	for _, p := range img.ELF.Progs {
+		if p.Type == elf.PT_LOAD && p.Vaddr > 0 { // the first has only headers
+			start := p.Vaddr &^ (emu.PageSize - 1)
+			segment := make([]byte, p.Vaddr+p.Memsz-start)
+			copy(segment[p.Vaddr-start:], img.At(p.Vaddr))
+			w.file.Add(".masked.runtime", bias+start, p.Flags, segment)
+		}
+	}
+	for _, s := range img.Symbols() {
+		if s.Size > 0 {
+			w.symbols = append(w.symbols, image.Symbol{Name: "masked." + s.Name, Addr: bias + s.Addr, Size: s.Size, Function: s.Function})
+		}
+	}
+	w.runtime.entry, w.runtime.program = bias+img.ELF.Entry, bias+img.Lookup("program")[0].Addr
+	return nil
+}
+
+// enterByRuntime makes the kernel start the runtime, which then loads the hardened dynamic
+// linker, and shows the program a table of headers that is all but the one it had.
+func (w *rewriter) enterByRuntime(p *plan.Program) func(context.Context) error {
+	return func(context.Context) error {
+		f, h := w.file, &w.header
+		own := append(w.oldProgs, f.Progs[len(f.Progs)-1])
+		f.PutProgs(h.Self+ownProgsAt, own)
+		program := programHeader{Self: w.runtime.program, Module: h.Self, Start: h.Start, End: h.End, Entry: f.Header.Entry,
+			Headers: h.Self + ownProgsAt, HeaderCount: uint64(len(own)), LeafCount: uint64(len(x86.CPUID))}
+		for i, l := range x86.CPUID {
+			program.Leaves[i] = [7]uint32{l.Leaf, l.Subleaf, uint32(bit(l.HasSubleaves)), l.EAX, l.EBX, l.ECX, l.EDX}
+		}
+		for _, m := range p.Modules {
+			if m.Interpreter {
+				copy(program.Interpreter[:len(program.Interpreter)-1], path.Base(m.Image.Path))
+			}
+		}
+		f.Put(program.Self, &program)
+		f.Header.Entry = w.runtime.entry
+		f.Progs = slices.DeleteFunc(f.Progs, func(p elf.Prog64) bool { return elf.ProgType(p.Type) == elf.PT_INTERP })
+		if elf.Type(f.Header.Type) == elf.ET_DYN {
+			// A far segment makes the kernel leave room for the window. What it maps next goes in the slack.
+			const slack = 16 << 20
+			f.Add(".masked.end", elfedit.PageUp(h.Start+windowSpan+slack), elf.PF_R, make([]byte, 1))
+		}
+		return nil
+	}
+}

@@ -1,0 +1,175 @@
+package x86mask
+
+import (
+	"math/bits"
+
+	"keyhole/internal/zydis"
+)
+
+// plain reports whether the instruction may store without a mask.
+func (t *translator) plain() bool { return t.fast && t.node.site.Plain }
+
+// markPublic says that m holds plain bytes.
+func (t *translator) markPublic(m operand) {
+	shadow := maskOf(m)
+	if t.Secrecy {
+		shadow = secrecyOf(m)
+	}
+	t.fillWith(shadow, 0, "pxor")
+}
+
+func (t *translator) markSecret(m operand) {
+	if t.Secrecy {
+		t.fillWith(secrecyOf(m), -1, "pcmpeqd")
+	}
+}
+
+func (t *translator) fillWith(m operand, value int64, idiom string) {
+	if m.Size < 16 {
+		t.op("mov", m, imm(value))
+		return
+	}
+	t.op(idiom, r(tempReg), r(tempReg))
+	t.op("movups", m, r(tempReg))
+}
+
+// A width says how a masked store gets enough fresh bytes.
+type width int
+
+const (
+	asItIs    width = iota
+	wholeWord       // it is merged into the aligned word that holds it
+	byRoutine       // the runtime finds the words
+)
+
+func (t *translator) widthOf(m operand) (width, int64) {
+	residue, known := t.residueOf(m)
+	switch {
+	case !t.Widen:
+		return asItIs, 0
+	case !known || residue%int64(m.Size) != 0:
+		return byRoutine, 0
+	case m.Size < 8:
+		return wholeWord, residue
+	}
+	return asItIs, 0
+}
+
+// store writes the low bytes of a general register to m. If x is spent, it may be destroyed.
+func (t *translator) store(m operand, x reg, spent bool) {
+	size := int(m.Size)
+	if t.plain() {
+		t.count(plainStore)
+		t.markPublic(m)
+		t.op("mov", m, part(x, size))
+		return
+	}
+	usable := !addressing(m).has(x) && x.Sized(8) != zydis.RSP
+	switch how, residue := t.widthOf(m); {
+	case how == wholeWord:
+		t.storeInWord(m, x, residue)
+	case how == asItIs && usable && !t.flagsLive && t.spare() != 0:
+		t.storeByXOR(m, x, spent)
+	default:
+		t.toVector(valueReg, x, size)
+		if usable && spent && t.taken(x) {
+			t.busy &^= setOf(x)
+		}
+		t.storeValue(m)
+	}
+}
+
+// taken reports whether x is a scratch register of this instruction.
+func (t *translator) taken(x reg) bool { return (t.busy &^ t.node.mentions()).has(x) }
+
+func (t *translator) storeByXOR(m operand, x reg, spent bool) {
+	t.count(maskedStore)
+	t.claim(m)
+	if t.maskCopy == zydis.None {
+		copied := t.take()
+		t.op("movq", r(copied), r(maskReg))
+		t.maskCopy = copied
+	}
+	size := int(m.Size)
+	t.op("xor", part(x, 8), r(t.maskCopy))
+	t.op("mov", m, part(x, size))
+	t.op("mov", maskOf(m), part(t.maskCopy, size))
+	if !spent {
+		t.op("xor", part(x, 8), r(t.maskCopy))
+	}
+	t.markSecret(m)
+}
+
+func (t *translator) storeInWord(m operand, x reg, residue int64) {
+	t.count(widenedStore)
+	size, word := int(m.Size), sized(shifted(m, -residue), 8)
+	t.loadVector(valueReg, word)
+	t.op(inserts[size], r(valueReg), part(x, 4), imm(residue/int64(size)))
+	t.encodeValue(word)
+}
+
+// storeValue writes the low bytes of valueReg, which it destroys, to m.
+func (t *translator) storeValue(m operand) {
+	if t.plain() {
+		t.count(plainStore)
+		t.markPublic(m)
+		t.write(m, valueReg)
+		return
+	}
+	switch how, residue := t.widthOf(m); how {
+	case asItIs:
+		t.count(maskedStore)
+		t.encodeValue(m)
+	case wholeWord:
+		x := t.take()
+		t.fromVector(x, valueReg, 4)
+		t.storeInWord(m, x, residue)
+	case byRoutine:
+		t.count(routineStore)
+		t.step()
+		t.addressTo(tempReg, m)
+		t.callRuntime(widenAt + 8*int64(bits.TrailingZeros16(m.Size)))
+	}
+}
+
+func (t *translator) encodeValue(m operand) {
+	t.claim(m)
+	t.op("pxor", r(valueReg), r(maskReg))
+	t.write(m, valueReg)
+	t.write(maskOf(m), maskReg)
+	t.markSecret(m)
+}
+
+func (t *translator) addressTo(x reg, m operand) {
+	address := t.take()
+	t.lea(address, m)
+	t.op("movq", r(x), r(address))
+	if m.Segment == zydis.FS {
+		t.op("paddq", r(x), control(fsBaseAt, 16))
+	}
+	t.busy &^= setOf(address)
+}
+
+// callRuntime uses up the current mask, and keeps clear of the red zone.
+func (t *translator) callRuntime(pointer int64) {
+	const redZone = 128
+	t.release()
+	t.add(zydis.RSP, -redZone)
+	t.op("call", control(pointer, 8))
+	t.add(zydis.RSP, redZone)
+	t.fresh = false
+}
+
+// gate asks the runtime for a service on m, which may be absent.
+func (t *translator) gate(s service, m operand) {
+	t.count(runtimeService)
+	if m.Kind == zydis.Memory {
+		t.addressTo(valueReg, m)
+	} else {
+		t.op("pxor", r(valueReg), r(valueReg))
+	}
+	t.step()
+	t.op("mov", control(requestAt, 4), imm(int64(s)|int64(m.Size)<<8))
+	t.op("mov", control(requestAt+4, 4), imm(int64(int32(t.node.addr))))
+	t.callRuntime(gateAt)
+}

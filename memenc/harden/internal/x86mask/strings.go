@@ -1,0 +1,92 @@
+package x86mask
+
+import (
+	"strings"
+
+	"keyhole/internal/zydis"
+)
+
+// stringOperation rewrites movs, stos, lods, cmps and scas as a loop of ordinary accesses.
+func (t *translator) stringOperation() {
+	kind, repeats := t.in.Mnemonic[:4], t.in.Prefix != 0
+	size := 1 << strings.IndexByte("bwdq", t.in.Mnemonic[4])
+	for _, o := range t.in.Operands {
+		if o.Segment != zydis.None {
+			t.fail("it is a string instruction with a segment")
+		}
+	}
+	if kind == "stos" && t.plain() {
+		t.fillPlainly()
+		return
+	}
+	t.count(stringLoop)
+	t.startAfresh()
+	compares := kind == "cmps" || kind == "scas"
+	t.flagsLive = (t.node.live|t.liveAfter(t.node))&flags != 0
+	top, exits := t.here(), []hole{}
+	if repeats {
+		exits = append(exits, t.branch(ifRCXZero))
+	}
+	pointers := t.stringElement(kind, size)
+	t.busy = t.node.mentions() | setOf(zydis.RSP)
+	step := t.take()
+	t.op("mov", r(step), control(directionAt, 8))
+	for _, pointer := range pointers {
+		t.lea(pointer, indexed(pointer, step, size))
+	}
+	t.startAfresh()
+	if repeats {
+		again := jmp
+		if compares {
+			again = map[bool]opcode{true: jnz, false: jz}[t.in.Prefix == zydis.RepNE]
+		}
+		t.add(zydis.RCX, -1)
+		t.fill(t.branch(again), top)
+	}
+	for _, exit := range exits {
+		t.fill(exit, t.here())
+	}
+}
+
+// stringElement does one round, and returns the registers that then move on.
+func (t *translator) stringElement(kind string, size int) []reg {
+	from, to := at(zydis.RSI, 0, size), at(zydis.RDI, 0, size)
+	loaded := func(m operand) reg {
+		x := t.take()
+		t.load(x, m)
+		return x
+	}
+	switch kind {
+	case "movs":
+		t.guard(to)
+		t.store(to, loaded(from), true)
+	case "cmps":
+		t.op("cmp", part(loaded(from), size), part(loaded(to), size))
+	case "stos":
+		t.guard(to)
+		t.store(to, zydis.RAX.Sized(size), false)
+		return []reg{zydis.RDI}
+	case "scas":
+		t.op("cmp", part(zydis.RAX, size), part(loaded(to), size))
+		return []reg{zydis.RDI}
+	case "lods":
+		t.op("mov", part(zydis.RAX, size), part(loaded(from), size))
+		return []reg{zydis.RSI}
+	}
+	return []reg{zydis.RSI, zydis.RDI}
+}
+
+// fillPlainly runs a stos twice: with zeros on the shadow, and then as it was.
+func (t *translator) fillPlainly() {
+	t.count(plainStore)
+	t.op("movq", r(valueReg), r(zydis.RAX))
+	t.op("movq", r(tempReg), r(zydis.RDI))
+	t.op("pinsrq", r(tempReg), r(zydis.RCX), imm(1))
+	t.op("mov", part(zydis.RAX, 4), imm(0))
+	t.add(zydis.RDI, maskDistance*int64(1+bit(t.Secrecy)))
+	t.copyInstruction()
+	t.op("movq", r(zydis.RAX), r(valueReg))
+	t.op("movq", r(zydis.RDI), r(tempReg))
+	t.op("pextrq", r(zydis.RCX), r(tempReg), imm(1))
+	t.copyInstruction()
+}

@@ -1,0 +1,177 @@
+// Package x86mask rewrites x86-64 ELF files so that they keep their memory under masks.
+//
+// No old instruction runs: all code is translated into a new segment, and the old
+// stays in place as data, so every pointer keeps its value. docs/harden.md has the design.
+package x86mask
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"sort"
+
+	"keyhole/emu"
+	"keyhole/emu/image"
+	"keyhole/memenc/harden/internal/ehframe"
+	"keyhole/memenc/harden/internal/elfedit"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+// Rewrite returns a file for each module of the program.
+func Rewrite(ctx context.Context, p *plan.Program) ([]plan.File, error) {
+	s := scheme{Variant: p.Variant, prng: p.PRNG}
+	functions := make([]ehframe.Functions, len(p.Modules))
+	for i, m := range p.Modules {
+		functions[i] = ehframe.Read(m.Image)
+		s.transparent = s.transparent || slices.ContainsFunc(functions[i], func(f ehframe.Function) bool { return f.Catches })
+	}
+	files := make([]plan.File, len(p.Modules))
+	for i, m := range p.Modules {
+		w := &rewriter{scheme: s, module: m}
+		passes := []func(context.Context) error{w.open, w.translate(functions[i]), w.addCode}
+		if i == 0 {
+			passes = []func(context.Context) error{w.open, w.addRuntime, w.translate(functions[i]), w.addCode, w.enterByRuntime(p)}
+		}
+		for _, pass := range passes {
+			if err := pass(ctx); err != nil {
+				return nil, fmt.Errorf("%s: %w", path.Base(m.Image.Path), err)
+			}
+		}
+		files[i] = w.finish()
+	}
+	return files, nil
+}
+
+// The new segment starts with the module's header and two tables of program headers.
+const (
+	maxProgs   = 64
+	progsAt    = 512
+	ownProgsAt = progsAt + maxProgs*56
+	codeAt     = 2 * emu.PageSize
+)
+
+// A rewriter works on one module.
+type rewriter struct {
+	scheme
+	module  *plan.Module
+	file    *elfedit.File
+	header  moduleHeader
+	code    *translator
+	symbols []image.Symbol
+	// oldProgs and runtime matter only to the executable.
+	oldProgs []elf.Prog64
+	runtime  struct{ entry, program uint64 }
+}
+
+func (w *rewriter) open(context.Context) (err error) {
+	img := w.module.Image
+	if w.file, err = elfedit.Open(img); err != nil {
+		return err
+	}
+	w.file.Congruent = w.module.Interpreter
+	start, end := w.file.Span()
+	switch {
+	case len(img.ELF.Progs) > maxProgs/2 || end-start > window/4:
+		return errors.New("its segments are too many or too large to get mask buffers")
+	case hasTextRelocations(img.ELF):
+		return errors.New("it has text relocations, which would miss the rewritten code\nhint: build it with -fPIC")
+	case img.ELF.Section(codeSection) != nil:
+		return errors.New("it is hardened already")
+	}
+	w.header = moduleHeader{Magic: w.magic(), Start: start, ReadOnlyEnd: end}
+	copy(w.header.Name[:len(w.header.Name)-1], image.Printable(path.Base(img.Path)))
+	// The new code does not keep the promises of a property note, such as branch landing pads.
+	w.file.Progs = slices.DeleteFunc(w.file.Progs, func(p elf.Prog64) bool { return elf.ProgType(p.Type) == elf.PT_GNU_PROPERTY })
+	for i := range w.file.Progs {
+		p := &w.file.Progs[i]
+		if flags := elf.ProgFlag(p.Flags); elf.ProgType(p.Type) == elf.PT_LOAD && flags&elf.PF_W != 0 {
+			if flags&elf.PF_X != 0 {
+				return fmt.Errorf("its code at %#x is writable, and code that changes cannot be rewritten", p.Vaddr)
+			}
+			w.header.ReadOnlyEnd = min(w.header.ReadOnlyEnd, p.Vaddr&^(emu.PageSize-1))
+		}
+		if p.Flags&uint32(elf.PF_X) != 0 {
+			p.Flags = p.Flags&^uint32(elf.PF_X) | uint32(elf.PF_R)
+		}
+	}
+	w.oldProgs = slices.Clone(w.file.Progs)
+	return nil
+}
+
+func hasTextRelocations(file *elf.File) bool {
+	marks, _ := file.DynValue(elf.DT_TEXTREL) // a static program has no such table
+	options, _ := file.DynValue(elf.DT_FLAGS)
+	return len(marks) > 0 || len(options) > 0 && elf.DynFlag(options[0])&elf.DF_TEXTREL != 0
+}
+
+func (w *rewriter) translate(functions ehframe.Functions) func(context.Context) error {
+	return func(ctx context.Context) error {
+		w.header.Self = w.file.Free()
+		l := discover(w.module, functions)
+		l.findLiveness()
+		w.code = &translator{scheme: w.scheme, listing: l, readOnlyEnd: w.header.ReadOnlyEnd,
+			assembler: assembler{base: w.header.Self, code: make([]byte, codeAt), known: map[form][]byte{}}}
+		return w.code.translate(ctx)
+	}
+}
+
+const codeSection = ".masked.text"
+
+// addCode adds the new segment, which ends with the table from old addresses to new.
+func (w *rewriter) addCode(context.Context) error {
+	t, h := w.code, &w.header
+	h.Text = t.start &^ (emu.PageSize - 1)
+	h.TextSize, h.Table = elfedit.PageUp(t.end)-h.Text, elfedit.PageUp(t.here())
+	h.End = h.Table + 4*h.TextSize
+	if h.End-h.Start > window/2 {
+		return errors.New("its rewritten code is too large to get mask buffers")
+	}
+	segment := append(t.code, make([]byte, h.End-t.here())...)
+	for i, n := range t.nodes {
+		binary.LittleEndian.PutUint32(segment[h.Table-h.Self+4*(n.addr-h.Text):], uint32(t.entry(int32(i))-n.addr))
+	}
+	w.file.Add(codeSection, h.Self, elf.PF_R|elf.PF_X, segment)
+	w.file.Put(h.Self, h)
+	return nil
+}
+
+func (w *rewriter) finish() plan.File {
+	t := w.code
+	for _, s := range w.module.Image.Symbols() {
+		w.symbols = append(w.symbols, t.symbolsFor(s)...)
+	}
+	tactics := map[string]int{}
+	for used, count := range t.tactics {
+		if count > 0 {
+			tactics[tacticNames[used]] = count
+		}
+	}
+	t.code, t.known, t.links = nil, nil, nil
+	return plan.File{Data: w.file.Finish(w.header.Self+progsAt, w.symbols), Origin: t.originOf, Tactics: tactics}
+}
+
+// symbolsFor names both translations of a function. The one that callers enter keeps the name.
+func (t *translator) symbolsFor(s image.Symbol) (symbols []image.Symbol) {
+	first := t.find(s.Addr)
+	if !s.Function || first == nowhere {
+		return []image.Symbol{s}
+	}
+	for pass, list := range t.origins {
+		place := func(addr uint64) uint64 {
+			i := sort.Search(len(list)-1, func(i int) bool { return t.nodes[list[i].node].addr >= addr })
+			return t.base + uint64(list[i].offset)
+		}
+		name, start, end := s.Name, place(s.Addr), place(s.Addr+s.Size)
+		if entered := (t.nodes[first].fast != 0) == (pass == 0); !entered {
+			if name += []string{".fast", ".careful"}[pass]; start == end {
+				continue
+			}
+		}
+		symbols = append(symbols, image.Symbol{Name: name, Addr: start, Size: end - start, Function: true})
+	}
+	return symbols
+}
