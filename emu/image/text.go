@@ -22,6 +22,12 @@ func (s Span) Len() uint64 { return s.End - s.Start }
 // Text divides the executable segments of a file. Both lists are in order.
 type Text struct{ Code, Data []Span }
 
+// OnlyCode reports whether a span has code in it, and no data.
+func (t Text) OnlyCode(span Span) bool {
+	inside := func(s Span) bool { return s.Clip(span).Len() > 0 }
+	return slices.ContainsFunc(t.Code, inside) && !slices.ContainsFunc(t.Data, inside)
+}
+
 // Text takes for code all that the file does not declare as data, by a header, a section or a variable's symbol.
 func (img *Image) Text() (Text, error) {
 	var t Text

@@ -1,0 +1,135 @@
+package results
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+)
+
+// ISR records the defence of instruction-set randomisation.
+type ISR struct {
+	Mode    string `json:"mode"`
+	KeyBits int    `json:"key_bits"`
+	Static  bool   `json:"static"`
+	Returns bool   `json:"returns"`
+	ConcealedText
+}
+
+// ConcealedText is how much of the program a defence hides, without its libraries.
+type ConcealedText struct {
+	CodeBytes      uint64 `json:"code_bytes"`
+	ConcealedBytes uint64 `json:"concealed_bytes"`
+}
+
+// Metrics implements Section.
+func (r *ISR) Metrics() []Metric {
+	return []Metric{{"isr.key_bits", float64(r.KeyBits), Bits}, {"isr.code_bytes", float64(r.CodeBytes), Count}}
+}
+
+// WriteText implements Section.
+func (r *ISR) WriteText(w io.Writer, _ bool) error {
+	keys, returns := "a new %d-bit key for each process", ""
+	if r.Static {
+		keys = "one static %d-bit key"
+	}
+	if r.Returns {
+		returns = "Return addresses are encrypted too.\n"
+	}
+	_, err := fmt.Fprintf(w, "The program's %s of code are encrypted by %s, with %s.\n%s",
+		counted(r.CodeBytes, "byte", "bytes"), Printable(r.Mode), fmt.Sprintf(keys, r.KeyBits), returns)
+	return err
+}
+
+// MPK records the defence of execute-only text.
+type MPK struct{ ConcealedText }
+
+// Metrics implements Section.
+func (r *MPK) Metrics() []Metric {
+	return []Metric{{"mpk.code_bytes", float64(r.CodeBytes), Count}, {"mpk.concealed_bytes", float64(r.ConcealedBytes), Count}}
+}
+
+// WriteText implements Section.
+func (r *MPK) WriteText(w io.Writer, _ bool) error {
+	text := fmt.Sprintf("Of the program's %s of code, %d are execute-only.\n", counted(r.CodeBytes, "byte", "bytes"), r.ConcealedBytes)
+	if r.ConcealedBytes < r.CodeBytes {
+		text += "The rest shares pages with data, and stays READABLE. Link with -z separate-code.\n"
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+// A column is one figure of an attack on concealed code. One without a heading is only a metric.
+type column struct {
+	name, heading string
+	value         float64
+	kind          Kind
+}
+
+func countColumn[N int | uint64](name, heading string, n N) column {
+	return column{name, heading, float64(n), Count}
+}
+
+func shareColumn(name, heading string, part, whole int) column {
+	return column{name, heading, float64(part) / float64(max(whole, 1)), Ratio}
+}
+
+// truthKind is a Count that reads as yes or no.
+const truthKind Kind = "truth"
+
+func truthColumn(name, heading string, truth bool) column {
+	return column{name, heading, float64(oneIf(truth)), truthKind}
+}
+
+// A concealmentRow is an attack's outcome against one concealment: none, a mode of ISR, or mpk.
+type concealmentRow interface {
+	columns() (against string, all []column)
+}
+
+func rowMetrics[R concealmentRow](section string, rows []R) (metrics []Metric) {
+	for _, row := range rows {
+		against, columns := row.columns()
+		for _, c := range columns {
+			if c.kind == truthKind {
+				c.kind = Count
+			}
+			metrics = append(metrics, Metric{section + "." + against + "." + c.name, c.value, c.kind})
+		}
+	}
+	return metrics
+}
+
+// writeRows puts the concealments side by side, under an introduction.
+func writeRows[R concealmentRow](w io.Writer, introduction string, rows []R) error {
+	var lines []string
+	for _, row := range rows {
+		against, columns := row.columns()
+		if lines == nil {
+			lines = make([]string, 1+len(columns))
+		}
+		lines[0] += "\t" + Printable(against)
+		for i, c := range columns {
+			text := Metric{Value: c.value}.Text()
+			if c.kind == truthKind {
+				text = map[float64]string{0: "no", 1: "yes"}[c.value]
+			}
+			if lines[1+i] == "" {
+				lines[1+i] = c.heading
+			}
+			if c.heading != "" {
+				lines[1+i] += "\t" + text
+			}
+		}
+	}
+	var b strings.Builder
+	b.WriteString(introduction + "\n\n")
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, line := range lines {
+		if line != "" {
+			fmt.Fprintln(table, line)
+		}
+	}
+	_ = table.Flush() // into memory
+	_, err := io.WriteString(w, b.String())
+	return err
+}
