@@ -15,7 +15,7 @@ var acceptedSets = byName(map[string]bool{
 	"FAT_NOP PREFETCH_NOP SSE_PREFETCH PAUSE CLFSH CET":                           true,
 	"X87 FCMOV SSE3X87 FXSAVE FXSAVE64 PENTIUMMMX SSE2MMX SSSE3MMX":               true,
 	"SSE SSEMXCSR SSE2 SSE3 SSSE3 SSE4 SSE42 AES PCLMULQDQ":                       true,
-	"POPCNT LZCNT BMI1 BMI2 ADOX_ADCX RDRAND RDSEED RDTSCP":                       true,
+	"POPCNT LZCNT BMI1 BMI2 ADOX_ADCX RDRAND RDSEED RDTSCP PKU":                   true,
 })
 
 // traps are the instructions that a Linux process gets a signal for.
@@ -47,7 +47,7 @@ var refused = byName(map[string]error{
 	"int int1 iret iretd iretq sysenter lss lfs lgs":                                            errSystem,
 	"enter fnsave frstor fstpnce":                                                               errEncoding,
 	"f2xm1 fyl2x fyl2xp1 fsin fcos fsincos fptan fpatan fprem fprem1 fscale fxtract fbld fbstp": errInexact,
-	"fldl2e fldl2t fldlg2 fldln2 fldpi rcpps rcpss rsqrtps rsqrtss":                             errInexact,
+	"fldl2e fldl2t fldlg2 fldln2 fldpi rcpps rcpss rsqrtps rsqrtss dpps dppd":                   errInexact,
 })
 
 // refusal says why an instruction must not run, if it must not.

@@ -46,6 +46,10 @@ func unusual(in *zydis.Inst, code []byte) bool {
 	switch in.Mnemonic {
 	case "lahf", "sahf":
 		return e.rex != 0
+	case "loope", "loopne":
+		return e.has(0xf2) || e.has(0xf3)
+	case "pause":
+		return e.rex != 0
 	case "mov":
 		return e.opcode[0]&^1 == 0xc6 && e.rex&rexR != 0
 	case "test":

@@ -149,6 +149,7 @@ func TestEveryFormMatchesTheHost(t *testing.T) {
 	if len(testedForms()) < 3000 {
 		t.Fatalf("only %d forms", len(testedForms()))
 	}
+	t.Logf("%d forms", len(testedForms()))
 	for seed := range effort(1, 40) {
 		matchHost(t, newGenerator(uint64(seed)).everyForm(2, 3))
 	}

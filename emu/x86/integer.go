@@ -31,7 +31,7 @@ var integerRules = map[string]rule{
 	"mul imul":                   multiply,
 	"mulx":                       multiplyWithoutFlags,
 	"div idiv":                   divide,
-	"blsi blsr blsmsk":           func(b *builder) { b.setFlags(b.result(carried(b.source(1)))) },
+	"blsi blsr blsmsk":           lowestBit,
 	"popcnt lzcnt tzcnt":         func(b *builder) { b.setFlags(b.result(mixed(b.source(1)).into(1))) },
 	"bsf bsr":                    bitScan,
 	"bt bts btr btc":             bitTest,
@@ -98,8 +98,15 @@ func compareAndExchange(b *builder) {
 	expected := register(zydis.RAX, b.size())
 	old := b.hold(copied(b.source(0)))
 	equal := b.hold(mixed(old, b.read(expected)))
-	b.mayWrite(b.Operands[0], copied(old, b.source(1), equal), equal)
+	// The accumulator may be part of the address, or be the destination.
+	stored := b.hold(copied(old, b.source(1), equal))
+	if b.Operands[0].Kind == zydis.Memory {
+		b.write(b.Operands[0], copied(stored))
+	}
 	b.mayWrite(expected, copied(equal), equal)
+	if b.Operands[0].Kind != zydis.Memory {
+		b.mayWrite(b.Operands[0], copied(stored), equal)
+	}
 	b.setFlags(equal)
 }
 
@@ -221,6 +228,12 @@ func bitTest(b *builder) {
 	if b.Mnemonic != "bt" {
 		b.result(copied(bits).and(mixed(offset)))
 	}
+}
+
+func lowestBit(b *builder) {
+	result := b.result(carried(b.source(1)))
+	b.setFlags(result)
+	b.assign(CellFlags, allBytes, flagBytes(zydis.CF), mixed(result)) // Zydis takes the carry of blsi for a constant
 }
 
 func zeroHighBits(b *builder) {

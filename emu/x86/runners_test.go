@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"keyhole/emu"
+	"keyhole/emu/unicorn"
 	"keyhole/internal/cc/cctest"
 	"keyhole/internal/zydis"
 )
@@ -116,6 +117,8 @@ func (r rig) run(start *state, secret ...int) (end state) {
 	r.SetPC(enterAt)
 	trap, _ := r.Run(r.Executed() + 1000)
 	rip := r.PC()
+	const trapFlag = 0x100 // popf may have set it
+	r.SetReg(unicorn.RFLAGS, r.Reg(unicorn.RFLAGS)&^trapFlag)
 	r.SetPC(endAt)
 	if last, err := r.Run(r.Executed() + 1000); err != nil || last.Kind != emu.Breakpoint {
 		r.t.Fatalf("cannot save the state: %v, %v", last, err)

@@ -91,6 +91,8 @@ func checkSoundness(t *testing.T, g *generator, trials []*trial) {
 		for again := 0; again < 2 && verdicts[i].uses == [2]bool{}; again++ {
 			flipped := g.flip(trial.start, secrets[i][0])
 			other := r.run(&flipped)
+			// No program can rely on an undefined flag, or on one that the kernel owns.
+			other.Flags ^= (other.Flags ^ ends[i].Flags) &^ uint64(zydis.Status&^trial.undefinedFlags())
 			for offset, b := range other.bytes() {
 				// Whether an instruction faults is not followed.
 				if b == ends[i].bytes()[offset] || other.Signal != ends[i].Signal {
@@ -111,11 +113,14 @@ func checkSoundness(t *testing.T, g *generator, trials []*trial) {
 	}
 }
 
-// followed leaves out what control flow alone can change: the direction flag and the x87's last addresses.
+// followed leaves out what control flow alone can change: the x87's last addresses.
 func followed(t *trial, offset int) bool {
 	switch t.forms[0].Mnemonic {
 	case "fxrstor", "fxrstor64", "fldenv":
 		return offset <= x87TagsAt || offset >= x87At
+	case "fnstenv":
+		offset -= stateSize - len(t.start.operandData(t.forms[0].Operands[0]))
+		return offset < 12 || offset >= 28
 	}
 	return true
 }

@@ -76,7 +76,7 @@ func effort(quick, long int) int {
 func accepted(f x86forms.Form) bool { return trapOf(&f.Inst) == 0 && refusal(&f.Inst, f.Code) == nil }
 
 // unrepeatable instructions have tests of their own.
-var unrepeatable = byName(map[string]bool{"syscall cpuid rdtsc rdtscp rdrand rdseed": true})
+var unrepeatable = byName(map[string]bool{"syscall cpuid rdtsc rdtscp rdrand rdseed rdpkru wrpkru": true})
 
 var testedForms = sync.OnceValue(func() []x86forms.Form {
 	return slices.DeleteFunc(slices.Clone(x86forms.All()), func(f x86forms.Form) bool {
@@ -211,7 +211,7 @@ func (g *generator) instance(form x86forms.Form) x86forms.Form {
 		if g.IntN(4) == 0 {
 			f, ok = f.Prefixed(pick(g, "\x2e", "\x3e", "\x26", "\x66", "\x67", "\xf2", "\xf3", "\x66\x66", "\x48", "\x65"))
 		}
-		if _, possible := g.needs(f); ok && possible && accepted(f) && f.Mnemonic == form.Mnemonic && !overflowsX87(f) {
+		if _, possible := g.needs(f); ok && possible && accepted(f) && f.Mnemonic == form.Mnemonic && !spoilsTrial(f) {
 			return f
 		}
 	}
@@ -262,8 +262,9 @@ func (s *state) operandData(o operand) []byte {
 
 var pushesX87 = byName(map[string]bool{"fld fild fld1 fldz": true})
 
-func overflowsX87(f x86forms.Form) bool {
-	return f.Mnemonic == "fld" && f.Operands[0].Reg == zydis.ST0+7
+// spoilsTrial reports whether an instance overflows the x87, or would put the stack in the code.
+func spoilsTrial(f x86forms.Form) bool {
+	return f.Mnemonic == "fld" && f.Operands[0].Reg == zydis.ST0+7 || f.Mnemonic == "call" && f.Operands[0].Reg == zydis.RSP
 }
 
 // makeValid gives an instruction the operands that it needs to do more than fault.

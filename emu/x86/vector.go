@@ -61,7 +61,6 @@ var vectorRules = map[string]rule{
 	"cvtpd2dq cvttpd2dq cvtpd2ps cvtpd2pi cvttpd2pi": floating(convert(8, 4)),
 	"haddps hsubps":                                  floating(horizontal(8, 4)),
 	"haddpd hsubpd":                                  floating(horizontal(16, 8)),
-	"dpps dppd":                                      floating(func(b *builder) { b.result(mixed(b.source(0), b.source(1))) }),
 	"comiss comisd ucomiss ucomisd":                  floating(func(b *builder) { b.setFlags(b.source(0), b.source(1)) }),
 }
 
