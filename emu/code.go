@@ -24,6 +24,9 @@ func (m *Machine) instrAt(addr uint64, code []byte) *Instr {
 	in := m.Arch.Decode(code, addr)
 	in.ID, in.Image, in.Bias = m.instrCount, img, bias
 	in.code = string(code[:min(len(code), in.Length)])
+	if isr := m.config.ISR; isr != nil && isr.Returns != nil {
+		isr.Returns(m.Arch, &in)
+	}
 	m.instrCount++
 	m.instrs[addr] = &in
 	return &in
@@ -56,7 +59,8 @@ func (h *handler) Translate(addr uint64, need uint8) (uint64, uint8) {
 		m.fault = Trap{PageFault, addr, Perm(need)}
 		return 0, 0
 	}
-	return p.frame, uint8(perm)
+	frame, perm := m.route(p, addr, perm, Perm(need))
+	return frame, uint8(perm)
 }
 
 // Entropy implements unicorn.X86Handler.
@@ -99,6 +103,9 @@ func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok
 		return 0, 0, false, false
 	}
 	code := m.fetch(addr, size+m.Arch.MaxLength)
+	if m.staleCode && m.Randomised() { // its ciphertext has changed since Unicorn translated it
+		return 0, 0, false, false
+	}
 	var instrs []*Instr
 	for at := 0; at < len(code) && (at == 0 || at < size); {
 		in := m.instrAt(addr+uint64(at), code[at:])

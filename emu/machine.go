@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"keyhole/emu/mpk"
 	"keyhole/emu/unicorn"
 )
 
@@ -27,11 +28,16 @@ type Config struct {
 	TraceAll bool
 	// HooksOnly records accesses the slow way, which is the reference for the fast one.
 	HooksOnly bool
+	// ISR, if set, randomises the instruction set.
+	ISR *ISR
+	// ExecuteOnly closes to data reads every page of an ELF file that holds only code.
+	ExecuteOnly bool
 }
 
 // Machine is one CPU and its address space. One goroutine owns it.
 type Machine struct {
 	Arch *Arch
+	Keys mpk.Keys // change their rights with SetRights
 
 	config Config
 	engine *unicorn.Engine
@@ -46,6 +52,7 @@ type Machine struct {
 	staleCode   bool
 	staleInstrs []uint64 // translated without the stop that they now have
 
+	concealment
 	code
 	watches   map[uint64][]func(*Machine)
 	watched   uint64 // 1 + Executed when the watches at the program counter last ran
@@ -61,14 +68,18 @@ type Machine struct {
 func New(arch *Arch, config Config) (*Machine, error) {
 	m := &Machine{
 		Arch:    arch,
+		Keys:    mpk.New(),
 		config:  config,
 		pages:   map[uint64]*page{},
 		code:    code{instrs: map[uint64]*Instr{}, blockAt: map[blockKey]*Block{}},
 		watches: map[uint64][]func(*Machine){},
 		random:  map[string]*rand.ChaCha8{},
 	}
+	if err := m.startConcealment(); err != nil {
+		return nil, err
+	}
 	memory := (cmp.Or(config.Memory, DefaultMemory) + PageSize - 1) &^ (PageSize - 1)
-	engine, err := unicorn.Open(arch.CPU, memory, (*handler)(m))
+	engine, err := unicorn.Open(arch.CPU, config.physicalMemory(memory), (*handler)(m))
 	if err != nil {
 		return nil, err
 	}

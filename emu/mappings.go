@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"keyhole/emu/image"
+	"keyhole/emu/mpk"
 )
 
 // PageSize is the size of a guest page.
@@ -41,6 +42,9 @@ type Mapping struct {
 	// Image is the ELF file that is mapped, if any, from Offset on.
 	Image  *image.Image
 	Offset uint64
+	Key    mpk.Key
+
+	text bool // it was mapped executable, and its code is concealed
 }
 
 func (p Mapping) String() string {
@@ -91,7 +95,10 @@ func (m *Machine) splitAt(addr uint64) int {
 // Map adds a mapping of whole pages in place of whatever was there.
 func (m *Machine) Map(p Mapping) {
 	m.Unmap(p.Start, p.End)
+	p.Key = m.keyFor(&p, p.Perm)
+	m.conceal(&p)
 	m.insert(p)
+	m.hideText(&p)
 }
 
 func (m *Machine) insert(p Mapping) {
@@ -99,7 +106,7 @@ func (m *Machine) insert(p Mapping) {
 	if i > 0 {
 		below := &m.mappings[i-1]
 		anonymous := len(below.Data) == 0 && len(p.Data) == 0 && below.Image == nil && p.Image == nil
-		if anonymous && below.End == p.Start && below.Perm == p.Perm && below.Label == p.Label {
+		if anonymous && below.End == p.Start && below.Perm == p.Perm && below.Key == p.Key && below.Label == p.Label {
 			below.End = p.End
 			m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
 			return
@@ -132,13 +139,9 @@ func (m *Machine) Discard(start, end uint64) {
 	}
 }
 
-// Protect sets the permissions of the mapped pages of a range.
+// Protect sets the permissions of the mapped pages of a range. Exec alone makes them execute-only, if a key is left.
 func (m *Machine) Protect(start, end uint64, perm Perm) {
-	first := m.splitAt(start)
-	for i, last := first, m.splitAt(end); i < last; i++ {
-		m.mappings[i].Perm = perm
-	}
-	m.changePages(start, end)
+	m.changeMappings(start, end, func(p *Mapping) { p.Perm, p.Key = perm, m.keyFor(p, perm) })
 }
 
 // Move gives the mappings of a range new addresses, with their contents and

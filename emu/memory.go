@@ -12,6 +12,7 @@ type page struct {
 	frame    uint64 // its physical address
 	executed bool
 	mirrored bool // the consumer has been sent its contents
+	pageText
 }
 
 // granted is what the hardware allows under a permission: whatever is writable is readable.
@@ -25,7 +26,7 @@ func granted(p Perm) Perm {
 // touch gives the page of addr its memory, if its mapping allows the access.
 func (m *Machine) touch(addr uint64, need Perm) (*page, Perm) {
 	mapping, ok := m.MappingAt(addr)
-	perm := granted(mapping.Perm)
+	perm := m.allowed(&mapping)
 	if !ok || perm&need != need {
 		return nil, 0
 	}
@@ -40,6 +41,7 @@ func (m *Machine) touch(addr uint64, need Perm) (*page, Perm) {
 		m.pages[addr] = p
 		if skip := addr - mapping.Start; skip < uint64(len(mapping.Data)) {
 			copy(m.contents(p), mapping.Data[skip:])
+			p.pageText = m.encryptText(m.contents(p), &mapping, addr)
 		}
 	}
 	if m.tracing && !p.mirrored {
@@ -58,8 +60,8 @@ func (m *Machine) allocateFrame() (uint64, bool) {
 		clear(m.engine.Memory[frame : frame+PageSize])
 		return frame, true
 	}
-	if m.nextFrame == uint64(len(m.engine.Memory)) {
-		m.err = fmt.Errorf("the guest uses more than %d MiB of memory", len(m.engine.Memory)>>20)
+	if m.nextFrame == m.memoryLimit() {
+		m.err = fmt.Errorf("the guest uses more than %d MiB of memory", m.memoryLimit()>>20)
 		return 0, false
 	}
 	m.nextFrame += PageSize
@@ -73,7 +75,7 @@ func (m *Machine) Check(addr, size uint64, need Perm) error {
 	}
 	for end := addr + size; addr < end; {
 		mapping, ok := m.MappingAt(addr)
-		if !ok || granted(mapping.Perm)&need != need {
+		if !ok || m.allowed(&mapping)&need != need {
 			return Trap{PageFault, addr, need}
 		}
 		addr = mapping.End
@@ -142,8 +144,9 @@ func (m *Machine) Load(addr uint64, size int) (uint64, error) {
 	if err := m.Read(addr, m.lowBytes(word[:], size)); err != nil {
 		return 0, err
 	}
-	m.recordAccess(unicorn.EventLoad, addr, size, 0)
-	return m.Arch.ByteOrder.Uint64(word[:]), nil
+	value := m.Arch.ByteOrder.Uint64(word[:])
+	m.recordAccess(unicorn.EventLoad, addr, size, value)
+	return value, nil
 }
 
 // Store writes up to eight bytes for an instruction that is being emulated. Its error is a Trap.
@@ -181,7 +184,7 @@ func (m *Machine) fetch(addr uint64, size int) []byte {
 			break
 		}
 		p.executed = true
-		memory := m.contents(p)[at%PageSize:]
+		memory := m.engine.Memory[m.fetchFrame(p):][at%PageSize : PageSize]
 		code = append(code, memory[:min(len(memory), size-len(code))]...)
 	}
 	return code

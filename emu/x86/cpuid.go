@@ -14,13 +14,15 @@ const (
 	leaf1ECX = 1<<0 | 1<<1 | 1<<9 | 1<<13 | 1<<19 | 1<<20 | 1<<22 | 1<<23 | 1<<25
 	// BMI1, BMI2, ADX
 	leaf7EBX = 1<<3 | 1<<8 | 1<<19
+	// PKU, OSPKE
+	leaf7ECX = 1<<3 | 1<<4
 	// LAHF, LZCNT
 	extendedECX = 1<<0 | 1<<5
 	// SYSCALL, NX, RDTSCP, LM
 	extendedEDX = 1<<11 | 1<<20 | 1<<27 | 1<<29
 )
 
-// CPUID is a Broadwell without AVX. Leaves that are not listed read as zero.
+// CPUID is a Broadwell without AVX, and with protection keys. Leaves that are not listed read as zero.
 // Hardened programs carry the same answers, so that they take the paths that were analysed.
 var CPUID = []Leaf{
 	{Leaf: 0, EAX: 7, EBX: 0x756e6547, EDX: 0x49656e69, ECX: 0x6c65746e}, // GenuineIntel
@@ -30,7 +32,7 @@ var CPUID = []Leaf{
 	{Leaf: 4, Subleaf: 1, HasSubleaves: true, EAX: 0x122, EBX: 0x1c0003f, ECX: 63},
 	{Leaf: 4, Subleaf: 2, HasSubleaves: true, EAX: 0x143, EBX: 0x1c0003f, ECX: 511},
 	{Leaf: 4, Subleaf: 3, HasSubleaves: true, EAX: 0x163, EBX: 0x3c0003f, ECX: 8191},
-	{Leaf: 7, Subleaf: 0, HasSubleaves: true, EBX: leaf7EBX},
+	{Leaf: 7, Subleaf: 0, HasSubleaves: true, EBX: leaf7EBX, ECX: leaf7ECX},
 	{Leaf: 0x80000000, EAX: 0x80000001},
 	{Leaf: 0x80000001, ECX: extendedECX, EDX: extendedEDX},
 }

@@ -11,6 +11,8 @@ var services = byName(map[string]func(*cpu){
 	"syscall":      (*cpu).systemCall,
 	"cpuid":        (*cpu).identify,
 	"rdtsc rdtscp": (*cpu).readTimeStamp,
+	"rdpkru":       (*cpu).readRights,
+	"wrpkru":       (*cpu).writeRights,
 })
 
 // emulation returns what runs in place of Unicorn, if anything must.

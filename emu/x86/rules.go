@@ -33,7 +33,7 @@ var (
 		"NOP WIDENOP": nothing,
 		"PREFETCH":    touch,
 	})
-	mnemonicRules = byName(integerRules, shiftRules, controlRules, vectorRules, shuffleRules, stateRules)
+	mnemonicRules = byName(integerRules, shiftRules, controlRules, vectorRules, shuffleRules, stateRules, rightsRules)
 )
 
 // effects describes an instruction, and reports whether there was a rule for it.

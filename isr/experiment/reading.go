@@ -1,0 +1,161 @@
+package experiment
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"keyhole/emu"
+	"keyhole/isr"
+	"keyhole/isr/attack"
+	"keyhole/results"
+)
+
+// DefaultKnown is how many bytes of code an attacker knows, unless told otherwise.
+const DefaultKnown = 256
+
+// A solution is what known plaintext makes of a text.
+type solution struct {
+	key        *isr.Key // nil if none was found
+	words      int
+	guess      []byte // of the whole code
+	start, end int    // of the known part
+}
+
+// solve gives the attacker the code from the entry point on: most programs start alike.
+func (own *program) solve(text []byte, known int) (s solution) {
+	known = min(known&^(emu.LineSize-1), len(own.code))
+	for _, part := range own.parts {
+		if at := own.ELF.Entry - part.addr; at < uint64(part.size) {
+			s.start = min(part.at+int(at)&^(emu.LineSize-1), len(own.code)-known)
+		}
+	}
+	s.end = s.start + known
+	pairs := attack.Known{Plain: own.code[s.start:s.end], Cipher: text[s.start:s.end], Order: own.arch.ByteOrder}
+	if s.key, s.words = attack.RecoverAny(pairs); s.key == nil {
+		s.guess = attack.Codebook(pairs, text)
+	} else {
+		s.guess = bytes.Clone(text)
+		s.key.Decrypt(s.guess, pairs.Order)
+	}
+	return s
+}
+
+// KnownPlaintext reads the text, and attacks its key with some bytes of known code.
+func KnownPlaintext(ctx context.Context, t Target, known int) (results.KnownPlaintextRow, error) {
+	row := results.KnownPlaintextRow{Against: t.Name()}
+	own, err := t.program()
+	if err != nil {
+		return row, err
+	}
+	if known >= len(own.code) {
+		return row, fmt.Errorf("the guest has only %d bytes of code, so nothing would be unknown", len(own.code))
+	}
+	text, err := t.readText(ctx, own)
+	if err != nil {
+		return row, err
+	}
+	s := own.solve(text, known)
+	unknown := func(code []byte) []byte { return slices.Concat(code[:s.start], code[s.end:]) }
+	row.Lines, row.LinesRight = len(unknown(text))/emu.LineSize, linesRight(unknown(s.guess), unknown(own.code))
+	row.RepeatedLines = attack.RepeatedLines(bytes.ReplaceAll(text, bytes.Repeat([]byte{unread}, emu.LineSize), nil))
+	if t.ISR != nil {
+		truth, err := t.ISR.KeyOf(t.Config.Machine.Seed)
+		if err != nil {
+			return row, err
+		}
+		other, err := t.process(1).readText(ctx, own)
+		if err != nil {
+			return row, err
+		}
+		row.KeyRecovered, row.OtherProcess, row.Words = alike(s.key, truth, own), alike(own.solve(other, known).key, truth, own), s.words
+	}
+	if t.Victim {
+		e, err := t.inject(ctx, overflow(own, s.key))
+		row.PayloadRan = new(e.ran())
+		return row, err
+	}
+	return row, nil
+}
+
+// alike compares keys by what they do, since one mode can imitate another.
+func alike(found, truth *isr.Key, own *program) bool {
+	if found == nil {
+		return false
+	}
+	const lines = 64
+	probe := make([]byte, lines*emu.LineSize)
+	_, _ = emu.Random(0, "probe").Read(probe) // never fails
+	back := bytes.Clone(probe)
+	truth.Encrypt(back, own.arch.ByteOrder)
+	found.Decrypt(back, own.arch.ByteOrder)
+	return bytes.Equal(back, probe)
+}
+
+// Gadgets counts those of up to length instructions that a reader of the text finds.
+func Gadgets(ctx context.Context, t Target, length int) (results.GadgetsRow, error) {
+	row := results.GadgetsRow{Against: t.Name()}
+	own, err := t.program()
+	if err != nil {
+		return row, err
+	}
+	text, err := t.readText(ctx, own)
+	if err != nil {
+		return row, err
+	}
+	row.Present, _ = own.gadgets(own.code, length)
+	row.Apparent, row.Real = own.gadgets(text, length)
+	_, row.RealAfterAttack = own.gadgets(own.solve(text, DefaultKnown).guess, length)
+	return row, nil
+}
+
+// gadgets searches each unbroken stretch of a text.
+func (own *program) gadgets(text []byte, length int) (apparent, right int) {
+	start := 0
+	for i, part := range own.parts {
+		if i+1 < len(own.parts) && own.parts[i+1].addr == part.addr+uint64(part.size) {
+			continue
+		}
+		seen, truth := text[start:part.at+part.size], own.code[start:]
+		for _, g := range attack.Gadgets(own.arch.ELF, seen, length) {
+			if apparent++; bytes.Equal(seen[g.Start:g.End], truth[g.Start:g.End]) {
+				right++
+			}
+		}
+		start += len(seen)
+	}
+	return apparent, right
+}
+
+// Overread reads the text with loads, and again through write().
+func Overread(ctx context.Context, t Target) (results.OverreadRow, error) {
+	row := results.OverreadRow{Against: t.Name()}
+	own, err := t.program()
+	if err != nil {
+		return row, err
+	}
+	where, constants := own.constants()
+	loaded, err := t.read(ctx, own, append(slices.Clone(own.parts), where), false)
+	if err != nil {
+		return row, err
+	}
+	sent, err := t.read(ctx, own, own.parts, true)
+	if err != nil {
+		return row, err
+	}
+	row.Lines, row.DataRead = len(own.code)/emu.LineSize, len(constants) > 0 && bytes.Equal(loaded[len(own.parts)].data, constants)
+	row.Disclosed, row.Sent = linesRight(own.assemble(loaded), own.code), linesRight(own.assemble(sent), own.code)
+	for i := range own.parts {
+		if loaded[i].data == nil {
+			row.Faults++
+		}
+		if loaded[i].keyFault {
+			row.KeyFaults++
+		}
+		if sent[i].data == nil {
+			row.Refusals++
+		}
+	}
+	return row, nil
+}
