@@ -61,6 +61,16 @@ func (img *Image) AddressOf(offset uint64) (uint64, bool) {
 	return 0, false
 }
 
+// OffsetOf gives the file offset of a link-time address.
+func (img *Image) OffsetOf(addr uint64) (uint64, bool) {
+	for _, p := range img.ELF.Progs {
+		if p.Type == elf.PT_LOAD && addr >= p.Vaddr && addr-p.Vaddr < p.Filesz {
+			return p.Off + addr - p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
 // At returns the file's bytes from a link-time address to the end of its segment.
 func (img *Image) At(addr uint64) []byte {
 	for _, p := range img.ELF.Progs {

@@ -1,0 +1,86 @@
+package linux
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"keyhole/emu"
+)
+
+// args are the arguments of a system call.
+type args [6]uint64
+
+// support says how close a system call is to Linux's.
+type support uint8
+
+const (
+	full    support = iota // but for the guest's own clock, identity and files
+	partial                // as its note says
+	ignored                // it succeeds, and there is nothing for it to do
+	absent                 // it fails with ENOSYS, which programs expect of an older kernel
+	denied                 // the sandbox makes it fail
+	fatal                  // the sandbox ends the run
+)
+
+// systemCall is a row of the table. An error of run that is no errno and no Trap ends the run.
+type systemCall struct {
+	run     func(*Process, args) (uint64, error)
+	support support
+	note    string
+}
+
+// errNoResult is the error of a call that leaves the registers as they should be.
+var errNoResult = errors.New("the call has no result")
+
+func unsupported(what string) error {
+	return fmt.Errorf("%s is not supported\nhint: docs/machine.md lists the system calls; a small harness around the code can avoid this one", what)
+}
+
+func (a *abi) find(name string) (systemCall, bool) {
+	if call, ok := a.own[name]; ok {
+		return call, true
+	}
+	call, ok := systemCalls[name]
+	return call, ok
+}
+
+func (p *Process) systemCall() error {
+	m := p.Machine
+	number := uint64(uint32(m.Reg(p.abi.number)))
+	name, known := p.abi.names[number]
+	call, ok := p.hooks.calls[name]
+	if !ok {
+		call, ok = p.abi.find(name)
+	}
+	if !known {
+		name = fmt.Sprint("system call ", number)
+	}
+	if !ok {
+		return p.finish(name, 0, unsupported("this call"))
+	}
+	if call.support == denied && !slices.Contains(p.missing, name) {
+		p.missing = append(p.missing, name)
+	}
+	var a args
+	for i, r := range p.abi.args {
+		a[i] = m.Reg(r)
+	}
+	value, err := call.run(p, a)
+	return p.finish(name, value, err)
+}
+
+// finish gives the current thread the outcome of its call.
+func (p *Process) finish(name string, value uint64, err error) error {
+	var e errno
+	switch {
+	case errors.Is(err, errNoResult) || errors.Is(err, errBlocked):
+		return nil
+	case errors.As(err, new(emu.Trap)):
+		e = eFAULT
+	case err != nil && !errors.As(err, &e):
+		return fmt.Errorf("the guest called %s at %s: %w", name, p.Machine.Where(p.Machine.PC()), err)
+	}
+	p.abi.finish(p.Machine, value, e)
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package linux runs an unmodified Linux program on the machine: it is the
+// loader and the kernel. A run is a function of its Config, and cannot change the host.
+package linux
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+
+	"keyhole/emu"
+	"keyhole/emu/image"
+)
+
+// ErrBudget is the error of a guest that is still running when its instructions are used up.
+var ErrBudget = errors.New("the instruction budget ran out")
+
+// Config describes a run. It can be used for any number of runs, also at once.
+type Config struct {
+	Path string   // of the ELF file
+	Args []string // after the program's name
+	Env  []string // the whole environment, as NAME=VALUE
+	Dir  string   // the working directory; ours if empty
+	Name string   // argv[0]; Path if empty
+
+	// Stdin is read from its start by every run. See Input. Streams that are nil are empty or discarded.
+	Stdin          io.ReaderAt
+	Stdout, Stderr io.Writer
+
+	// Sysroot is a folder in which every absolute path is looked for first.
+	Sysroot string
+	// Writable lists the host folders that receive what the guest writes in them, when it ends.
+	Writable []string
+	// Files are seen by the guest in place of the host's. They are never changed.
+	Files map[string][]byte
+
+	SecretFiles   []string // whatever is read from these is secret
+	SecretSymbols []string // these variables are secret from the start
+
+	MaxInstructions uint64 // no limit if zero
+	// TrackHeap puts the objects of malloc and its kin in the event stream.
+	TrackHeap bool
+	Machine   emu.Config
+
+	// Tick is called between two blocks after every TickEvery instructions, as a timer interrupt would be.
+	Tick      func(*emu.Machine)
+	TickEvery uint64
+	// Progress is told now and then how many instructions have run.
+	Progress func(executed uint64)
+	// Setup is called in order once the program is loaded, before its first instruction.
+	Setup []func(*Process) error
+}
+
+// Result is what a run did.
+type Result struct {
+	Status int    // as a shell gives it: 128+Signal after a fatal signal
+	Signal int    // the signal that ended the guest, in the numbering of x86-64
+	Crash  string // describes that signal for a person
+
+	Executed    uint64
+	SecretBytes uint64
+
+	// Images are the ELF files that were mapped, the program first. Their paths are as the guest spelled them.
+	Images      []*image.Image
+	Interpreter *image.Image // nil for a static program
+	Threads     int          // how many were started besides the first
+	Handlers    []int        // the signals that ever had a handler, in order
+	// Written holds the files that the guest made or changed, by absolute path.
+	Written map[string][]byte
+	// Missing names the system calls that the sandbox made fail, in order of name.
+	Missing []string
+}
+
+// Run runs a guest to its end. A fatal signal is a result; an error means that keyhole could not finish the run.
+func Run(ctx context.Context, c Config) (*Result, error) {
+	p, err := Start(c)
+	if err != nil {
+		return nil, err
+	}
+	err = p.RunUntil(ctx, math.MaxUint64)
+	result := p.Result()
+	if err = cmp.Or(p.Close(), err); err != nil {
+		return nil, err
+	}
+	return result, nil
+}

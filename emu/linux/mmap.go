@@ -1,0 +1,205 @@
+package linux
+
+import (
+	"bytes"
+	"debug/elf"
+	"slices"
+	"sort"
+
+	"keyhole/emu"
+)
+
+const (
+	mapShared    = 0x1
+	mapPrivate   = 0x2
+	mapFixed     = 0x10
+	mapAnonymous = 0x20
+	map32Bit     = 0x40
+	mapNoReserve = 0x4000
+	mapHugeTLB   = 0x40000
+	mapNoReplace = 0x100000
+
+	allPerms = emu.Read | emu.Write | emu.Exec
+)
+
+func (p *Process) addMapping(mapping emu.Mapping) {
+	p.Machine.Map(mapping)
+	p.changed(mapping.Start, mapping.End)
+}
+
+// changed follows every new mapping and every change of permissions.
+func (p *Process) changed(start, end uint64) {
+	for _, mapping := range p.overlapping(start, end) {
+		if mapping.Image != nil && mapping.Perm&emu.Exec != 0 {
+			p.noteImage(mapping.Image)
+			p.watchFunctions(mapping)
+		}
+	}
+	for _, hook := range p.hooks.mapped {
+		hook(start, end)
+	}
+}
+
+func (p *Process) overlapping(start, end uint64) []emu.Mapping {
+	all := p.Machine.Mappings()
+	all = all[sort.Search(len(all), func(i int) bool { return all[i].End > start }):]
+	return all[:sort.Search(len(all), func(i int) bool { return all[i].Start >= end })]
+}
+
+func (p *Process) vacant(start, end uint64) bool { return len(p.overlapping(start, end)) == 0 }
+
+func (p *Process) mapped(start, end uint64) bool { return p.Machine.Check(start, end-start, 0) == nil }
+
+func (p *Process) crowded() bool { return len(p.Machine.Mappings()) >= maxMappings }
+
+// findRoom returns the highest free range below top.
+func (p *Process) findRoom(size, top uint64) (uint64, error) {
+	for _, mapping := range slices.Backward(p.overlapping(0, top)) {
+		if mapping.End <= top && top-mapping.End >= size {
+			break
+		}
+		top = mapping.Start
+	}
+	if top < lowestAddress+size {
+		return 0, eNOMEM
+	}
+	return top - size, nil
+}
+
+// pages checks a range that the guest names, and returns its end.
+func (p *Process) pages(start, size uint64) (end uint64, err error) {
+	if start%emu.PageSize != 0 {
+		return 0, eINVAL
+	}
+	if start > p.abi.top || size > p.abi.top-start {
+		return 0, eNOMEM
+	}
+	return pageUp(start + size), nil
+}
+
+// place chooses the address of a new mapping of whole pages.
+func (p *Process) place(hint, size, flags uint64) (uint64, error) {
+	if flags&(mapFixed|mapNoReplace) != 0 {
+		end, err := p.pages(hint, size)
+		if err == nil && hint < lowestAddress {
+			err = ePERM
+		} else if err == nil && flags&mapNoReplace != 0 && !p.vacant(hint, end) {
+			err = eEXIST
+		}
+		return hint, err
+	}
+	hint = pageDown(hint)
+	if end, err := p.pages(hint, size); err == nil && hint >= lowestAddress && p.vacant(hint, end) {
+		return hint, nil
+	}
+	if flags&map32Bit != 0 {
+		return p.findRoom(size, 1<<31)
+	}
+	return p.findRoom(size, p.abi.mmapTop)
+}
+
+func (p *Process) mmap(a args) (uint64, error) {
+	size, perm, flags, offset := pageUp(a[1]), emu.Perm(a[2])&allPerms, a[3], a[5]
+	switch {
+	case a[1] == 0 || offset%emu.PageSize != 0 || flags&(mapShared|mapPrivate) == 0:
+		return 0, eINVAL
+	case a[1] > p.abi.top || p.crowded() || flags&mapHugeTLB != 0,
+		size > maxCommit && perm&emu.Write != 0 && flags&mapNoReserve == 0:
+		return 0, eNOMEM
+	}
+	start, err := p.place(a[0], size, flags)
+	if err != nil {
+		return 0, err
+	}
+	mapping := emu.Mapping{Start: start, End: start + size, Perm: perm}
+	if flags&mapAnonymous != 0 {
+		p.addMapping(mapping)
+		return start, nil
+	}
+	f, err := p.file(a[4])
+	if err != nil {
+		return 0, err
+	}
+	mapping.Offset = offset
+	return start, p.mapFile(mapping, f, flags&mapShared != 0)
+}
+
+func (p *Process) mapFile(mapping emu.Mapping, f *file, shared bool) error {
+	n := f.node
+	switch {
+	case !f.readable() || shared && mapping.Perm&emu.Write != 0 && !f.writable():
+		return eACCES
+	case n.kind == zeroDevice:
+		p.addMapping(mapping)
+		return nil
+	case n.kind != regular:
+		return eNODEV
+	case shared && f.writable() && mapping.Perm != emu.Read:
+		return unsupported("a shared writable mapping of a file")
+	}
+	n.owned, n.shared = false, n.shared || shared
+	mapping.Label, mapping.Data = f.spelled, n.data[min(mapping.Offset, uint64(len(n.data))):]
+	if bytes.HasPrefix(n.data, []byte(elf.ELFMAG)) {
+		mapping.Image, _ = p.imageOf(n, f.spelled) // what does not parse is mapped as data
+		f.image = mapping.Image
+	}
+	if !n.secret {
+		p.addMapping(mapping)
+		return nil
+	}
+	perm := mapping.Perm
+	mapping.Perm |= emu.Read
+	p.Machine.Map(mapping)
+	p.Machine.Classify(mapping.Start, min(mapping.End-mapping.Start, uint64(len(mapping.Data))), n.source())
+	p.protect(mapping.Start, mapping.End, perm)
+	return nil
+}
+
+func (p *Process) munmap(a args) (uint64, error) {
+	end, err := p.pages(a[0], a[1])
+	if err != nil || a[1] == 0 {
+		return 0, eINVAL
+	}
+	if around, ok := p.Machine.MappingAt(a[0]); ok && around.Start < a[0] && end < around.End && p.crowded() {
+		return 0, eNOMEM
+	}
+	p.Machine.Unmap(a[0], end)
+	return 0, nil
+}
+
+func (p *Process) mprotect(a args) (uint64, error) {
+	const growsDown = 0x01000000
+	start := a[0]
+	end, err := p.pages(start, a[1])
+	switch {
+	case err != nil || start == end:
+		return 0, err
+	case a[2]&^(uint64(allPerms)|growsDown) != 0:
+		return 0, eINVAL
+	case !p.mapped(start, end) || p.crowded():
+		return 0, eNOMEM
+	case a[2]&growsDown != 0:
+		start = p.overlapping(start, end)[0].Start
+	}
+	p.protect(start, end, emu.Perm(a[2])&allPerms)
+	return 0, nil
+}
+
+func (p *Process) protect(start, end uint64, perm emu.Perm) {
+	p.Machine.Protect(start, end, perm)
+	p.changed(start, end)
+}
+
+func (p *Process) setBreak(a args) (uint64, error) {
+	old, end := pageUp(p.brk), pageUp(a[0])
+	switch {
+	case a[0] < p.brkMin || a[0] > p.abi.top || a[0]-p.brkMin > maxCommit || end > old && !p.vacant(old, end):
+		return p.brk, nil
+	case end > old:
+		p.addMapping(emu.Mapping{Start: old, End: end, Perm: emu.Read | emu.Write, Label: "[heap]"})
+	case end < old:
+		p.Machine.Unmap(end, old)
+	}
+	p.brk = a[0]
+	return p.brk, nil
+}

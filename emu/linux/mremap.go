@@ -1,0 +1,81 @@
+package linux
+
+import "keyhole/emu"
+
+func (p *Process) mremap(a args) (uint64, error) {
+	const mayMove, fixed = 1, 2
+	start, size, flags, to := a[0], pageUp(a[2]), a[3], a[4]
+	end, err := p.pages(start, a[1])
+	switch {
+	case flags&^(mayMove|fixed) != 0 || err != nil || start == end || size == 0 || size > p.abi.top || flags == fixed:
+		return 0, eINVAL
+	case !p.mapped(start, min(end, start+size)):
+		return 0, eFAULT
+	case p.crowded():
+		return 0, eNOMEM
+	case flags&fixed != 0:
+		if _, err := p.place(to, size, mapFixed); err != nil || to < end && start < to+size {
+			return 0, eINVAL
+		}
+	case start+size <= end || start+size <= p.abi.top && p.vacant(end, start+size):
+		to = start
+	case flags&mayMove == 0:
+		return 0, eNOMEM
+	default:
+		if to, err = p.findRoom(size, p.abi.mmapTop); err != nil {
+			return 0, err
+		}
+	}
+	if start+size < end {
+		p.Machine.Unmap(start+size, end)
+		end = start + size
+	}
+	last, _ := p.Machine.MappingAt(end - 1)
+	if to != start {
+		p.Machine.Move(start, end, to)
+	}
+	if kept, skip := end-start, end-last.Start; kept < size {
+		last.Start, last.End, last.Offset = to+kept, to+size, last.Offset+skip
+		last.Data = last.Data[min(skip, uint64(len(last.Data))):]
+		p.Machine.Map(last)
+	}
+	p.changed(to, to+size)
+	return to, nil
+}
+
+func (p *Process) madvise(a args) (uint64, error) {
+	const dontNeed, remove, dontNeedLocked, lastKnown = 4, 9, 24, 25
+	end, err := p.pages(a[0], a[1])
+	switch {
+	case err != nil:
+		return 0, err
+	case a[2] == remove || a[2] > lastKnown:
+		return 0, eINVAL
+	case a[2] == dontNeed || a[2] == dontNeedLocked:
+		if mapping, ok := p.secretMapping(a[0], end); ok {
+			return 0, unsupported("discarding the pages of secret " + mapping.String())
+		}
+		p.Machine.Discard(a[0], end)
+	}
+	return p.checkMapped(a)
+}
+
+// secretMapping finds a mapping of a secret file, whose pages would come back public.
+func (p *Process) secretMapping(start, end uint64) (emu.Mapping, bool) {
+	for _, mapping := range p.overlapping(start, end) {
+		if len(mapping.Data) > 0 {
+			if _, n, err := p.view.resolve(p.dir, mapping.Label, follow); err == nil && n != nil && n.secret {
+				return mapping, true
+			}
+		}
+	}
+	return emu.Mapping{}, false
+}
+
+// checkMapped is all there is to do for calls about swapping.
+func (p *Process) checkMapped(a args) (uint64, error) {
+	if a[0]+a[1] < a[0] || !p.mapped(a[0], a[0]+a[1]) {
+		return 0, eNOMEM
+	}
+	return 0, nil
+}

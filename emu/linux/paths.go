@@ -1,0 +1,282 @@
+package linux
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+const (
+	atWorkingDir = 1<<32 - 100
+	atNoFollow   = 0x100
+	atRemoveDir  = 0x200
+	atEmptyPath  = 0x1000
+)
+
+// pathAt reads a path, and finds the folder that it starts from.
+func (p *Process) pathAt(fd, addr uint64) (dir, name string, err error) {
+	if name, err = p.readString(addr); err != nil || path.IsAbs(name) || uint32(fd) == atWorkingDir {
+		return p.dir, name, err
+	}
+	f, err := p.file(fd)
+	if err != nil {
+		return "", "", err
+	}
+	if f.node.kind != directory && name != "" {
+		return "", "", eNOTDIR
+	}
+	return f.path, name, nil
+}
+
+// entry is a name in a folder, and what it stands for, if anything.
+type entry struct {
+	key, path string
+	node      *node
+}
+
+func (p *Process) entryAt(fd, addr uint64, how int) (e entry, err error) {
+	dir, name, err := p.pathAt(fd, addr)
+	if err == nil {
+		e.path = absolute(dir, name)
+		e.key, e.node, err = p.view.resolve(dir, name, how)
+	}
+	return e, err
+}
+
+// nodeAt finds an existing file under the flags of the *at calls.
+func (p *Process) nodeAt(fd, addr, flags uint64) (*node, error) {
+	var dir, name string
+	var err error
+	if addr != 0 || flags&atEmptyPath == 0 {
+		if dir, name, err = p.pathAt(fd, addr); err != nil {
+			return nil, err
+		}
+	}
+	stream, isStream := standardStreams[name]
+	switch {
+	case isStream:
+		fd = stream
+	case name == "" && flags&atEmptyPath != 0 && uint32(fd) == atWorkingDir:
+		return p.view.existing(p.dir, ".", follow)
+	case name == "" && flags&atEmptyPath != 0:
+	case flags&atNoFollow != 0:
+		return p.view.existing(dir, name, 0)
+	default:
+		return p.view.existing(dir, name, follow)
+	}
+	f, err := p.file(fd)
+	if err != nil {
+		return nil, err
+	}
+	return f.node, nil
+}
+
+// changeable refuses new and removed names in /proc, /sys and /dev.
+func (e entry) changeable() error {
+	if slices.ContainsFunc(privateFolders, func(f string) bool { return within(f, e.key) }) && !within("/dev/shm", path.Dir(e.key)) {
+		return eACCES
+	}
+	return nil
+}
+
+func (p *Process) create(e entry, kind kind, perm uint64) (*node, error) {
+	if err := e.changeable(); err != nil {
+		return nil, err
+	}
+	return p.view.add(e.key, &node{kind: kind, name: e.path, perm: uint32(perm & 0o777 &^ p.umask), changed: true}), nil
+}
+
+func (p *Process) openat(a args) (uint64, error) {
+	flags, how := a[2], follow
+	dir, name, err := p.pathAt(a[0], a[1])
+	if err != nil {
+		return 0, err
+	}
+	if fd, ok := standardStreams[name]; ok {
+		f, err := p.file(fd)
+		if err != nil {
+			return 0, eNOENT
+		}
+		return p.install(f, 0, flags)
+	}
+	f := &file{spelled: name, path: absolute(dir, name), flags: flags}
+	if f.path == "/proc/self/maps" && !f.writable() {
+		f.node = &node{data: p.listMappings(), perm: 0o444}
+		return p.install(f, 0, flags)
+	}
+	exclusive := flags&(oCreate|oExclusive) == oCreate|oExclusive
+	if flags&oNoFollow != 0 || exclusive {
+		how = 0
+	}
+	key, n, err := p.view.resolve(dir, name, how)
+	switch {
+	case err != nil:
+	case n == nil && flags&oCreate == 0:
+		err = eNOENT
+	case n == nil:
+		n, err = p.create(entry{key: key, path: f.path}, regular, a[3])
+	case exclusive:
+		err = eEXIST
+	case n.kind == link:
+		err = eLOOP
+	case n.kind == hidden:
+		err = eACCES
+	case n.kind != directory && flags&oDirectory != 0:
+		err = eNOTDIR
+	case flags&oTemporary != 0:
+		n = &node{perm: 0o600}
+	case n.kind == directory && f.writable():
+		err = eISDIR
+	case n.kind == regular:
+		err = p.openRegular(n, f)
+	}
+	if err != nil {
+		return 0, err
+	}
+	f.node = n
+	return p.install(f, 0, flags)
+}
+
+func (p *Process) openRegular(n *node, f *file) error {
+	if f.writable() || n.name == "" {
+		n.name = f.path
+	}
+	if f.writable() && f.flags&oTruncate != 0 {
+		return p.view.resize(n, 0)
+	}
+	return p.view.load(n)
+}
+
+func (p *Process) listMappings() (text []byte) {
+	for _, m := range p.Machine.Mappings() {
+		text = fmt.Appendf(text, "%08x-%08x %sp %08x 00:00 0 %s\n", m.Start, m.End, m.Perm, m.Offset, m.Label)
+	}
+	return text
+}
+
+func (p *Process) readlinkat(a args) (uint64, error) {
+	n, err := p.nodeAt(a[0], a[1], atNoFollow)
+	if err != nil {
+		return 0, err
+	}
+	if n.kind != link || int32(a[3]) <= 0 {
+		return 0, eINVAL
+	}
+	target := n.target
+	if n.key == "/proc/self/exe" { // $ORIGIN is the folder of the file itself, not of a link to it
+		if key, _, err := p.view.resolve("/", target, follow); err == nil {
+			target = path.Join("/", strings.TrimPrefix(key, p.view.sysroot+"/"))
+		}
+	}
+	target = target[:min(len(target), int(int32(a[3])))]
+	return uint64(len(target)), p.Machine.Write(a[2], []byte(target))
+}
+
+func (p *Process) faccessat(a args) (uint64, error) {
+	const execute = 1
+	n, err := p.nodeAt(a[0], a[1], a[3])
+	if err == nil && a[2]&execute != 0 && n.perm&0o111 == 0 {
+		err = eACCES
+	}
+	return 0, err
+}
+
+func (p *Process) mkdirat(a args) (uint64, error) {
+	e, err := p.entryAt(a[0], a[1], 0)
+	if err == nil && e.node != nil {
+		err = eEXIST
+	} else if err == nil {
+		_, err = p.create(e, directory, a[2])
+	}
+	return 0, err
+}
+
+func (p *Process) unlinkat(a args) (uint64, error) {
+	e, err := p.entryAt(a[0], a[1], 0)
+	switch folder := a[2]&atRemoveDir != 0; {
+	case err != nil:
+	case e.node == nil:
+		err = eNOENT
+	case folder && e.node.kind != directory:
+		err = eNOTDIR
+	case !folder && e.node.kind == directory:
+		err = eISDIR
+	case folder:
+		if names, failure := p.view.list(e.node); failure != nil || len(names) > 0 || e.key == "/" {
+			return 0, eNOTEMPTY
+		}
+		fallthrough
+	default:
+		if err = e.changeable(); err == nil {
+			p.view.nodes[e.key] = nil
+		}
+	}
+	return 0, err
+}
+
+func (p *Process) renameat2(a args) (uint64, error) {
+	const noReplace = 1
+	from, err := p.entryAt(a[0], a[1], 0)
+	if err != nil {
+		return 0, err
+	}
+	to, err := p.entryAt(a[2], a[3], 0)
+	switch {
+	case err != nil:
+	case a[4]&^noReplace != 0:
+		err = eINVAL
+	case from.node == nil:
+		err = eNOENT
+	case from.node.kind != regular:
+		err = eXDEV // programs then copy
+	case to.node != nil && a[4] == noReplace:
+		err = eEXIST
+	case to.node != nil && to.node.kind == directory:
+		err = eISDIR
+	case from.changeable() != nil || to.changeable() != nil:
+		err = eACCES
+	default:
+		if err = p.view.load(from.node); err == nil {
+			n := from.node
+			p.view.nodes[from.key] = nil
+			p.view.nodes[to.key], n.key, n.name, n.changed = n, to.key, to.path, true
+		}
+	}
+	return 0, err
+}
+
+func (p *Process) chdir(a args) (uint64, error) {
+	e, err := p.entryAt(atWorkingDir, a[0], follow)
+	if err != nil {
+		return 0, err
+	}
+	return 0, p.enter(e.node)
+}
+
+func (p *Process) fchdir(a args) (uint64, error) {
+	f, err := p.file(a[0])
+	if err != nil {
+		return 0, err
+	}
+	return 0, p.enter(f.node)
+}
+
+func (p *Process) enter(n *node) error {
+	if n == nil {
+		return eNOENT
+	} else if n.kind != directory {
+		return eNOTDIR
+	}
+	if p.dir = n.key; p.view.sysroot != "" && within(p.view.sysroot, n.key) {
+		p.dir = path.Join("/", strings.TrimPrefix(n.key, p.view.sysroot))
+	}
+	return nil
+}
+
+func (p *Process) getcwd(a args) (uint64, error) {
+	if a[1] <= uint64(len(p.dir)) {
+		return 0, eRANGE
+	}
+	return uint64(len(p.dir) + 1), p.Machine.Write(a[0], []byte(p.dir+"\x00"))
+}

@@ -1,0 +1,177 @@
+package linux
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"keyhole/emu"
+	"keyhole/emu/unicorn"
+)
+
+// timeSlice is how many instructions a thread runs before the next in turn does.
+const timeSlice = 200_000
+
+const never = math.MaxInt64
+
+type thread struct {
+	id        uint64
+	cpu       *unicorn.Context // while another thread runs
+	cpuShared bool             // with a snapshot
+	dead      bool
+	clearID   uint64 // where a zero and a wake-up announce its end
+
+	wait  *wait
+	futex futexWait
+
+	mask       signalSet
+	maskBefore *signalSet // the call under way has changed the mask for its own duration
+	pending    []signal
+	altStack   altStack
+
+	allocation allocation
+}
+
+// wait is a system call that cannot finish yet.
+type wait struct {
+	try      func() (uint64, error) // gives eAGAIN until it can
+	deadline int64
+	timeout  error  // what the call gives at the deadline
+	restarts bool   // after a handler with SA_RESTART
+	cut      func() // is called if a signal ends the wait
+}
+
+var errBlocked = errors.New("the thread waits")
+
+func notYet() (uint64, error) { return 0, eAGAIN }
+
+// attempt finishes a wait if it can, or returns errBlocked.
+func (p *Process) attempt(w *wait) (uint64, error) {
+	value, err := w.try()
+	switch {
+	case !errors.Is(err, eAGAIN):
+		return value, err
+	case p.now >= w.deadline:
+		return 0, w.timeout
+	}
+	return 0, errBlocked
+}
+
+// block is how a system call ends if it may have to wait.
+func (p *Process) block(w *wait) (uint64, error) {
+	value, err := p.attempt(w)
+	if errors.Is(err, errBlocked) {
+		p.current.wait = w
+	}
+	return value, err
+}
+
+// sliced reports whether anything can interrupt the running thread.
+func (p *Process) sliced() bool { return len(p.threads) > 1 || p.alarm.at != 0 }
+
+// schedule makes current a thread that can run, and delivers its signals.
+func (p *Process) schedule() error {
+	for {
+		t := p.current
+		if p.sliced() && p.Machine.Executed() >= p.sliceEnd || t.wait != nil || t.dead {
+			if t.wait == nil && p.nextDeadline() != never { // or a busy thread would keep a sleeping one from ever waking
+				p.now = p.after(timeSlice)
+			}
+			if err := p.rotate(); err != nil {
+				return err
+			}
+			p.sliceEnd = p.Machine.Executed() + timeSlice
+		}
+		if !p.deliver() || p.exited {
+			return nil
+		}
+	}
+}
+
+func (p *Process) nextDeadline() int64 {
+	next := int64(never)
+	if p.alarm.at != 0 {
+		next = p.alarm.at
+	}
+	for _, t := range p.threads {
+		if t.wait != nil {
+			next = min(next, t.wait.deadline)
+		}
+	}
+	return next
+}
+
+// rotate switches to the next thread that can run. If there is none, time jumps.
+func (p *Process) rotate() error {
+	first := slices.Index(p.threads, p.current) + 1
+	order := slices.Concat(p.threads[first:], p.threads[:first])
+	p.threads = slices.DeleteFunc(p.threads, func(t *thread) bool { return t.dead })
+	for {
+		p.ringAlarm()
+		for _, t := range order {
+			if resumed, err := p.resume(t); resumed || err != nil {
+				return err
+			}
+		}
+		next := p.nextDeadline()
+		if next == never {
+			return fmt.Errorf("the guest waits for ever, at %s: every thread is blocked", p.Machine.Where(p.Machine.PC()))
+		}
+		p.now, p.traps = next, p.traps+1
+		if err := errors.Join(p.ctx.Err(), p.checkBudget()); err != nil {
+			return err
+		}
+	}
+}
+
+// resume switches to a thread if it can run, and ends its wait.
+func (p *Process) resume(t *thread) (bool, error) {
+	if t.dead {
+		return false, nil
+	}
+	w := t.wait
+	if w == nil {
+		p.switchTo(t)
+		return true, nil
+	}
+	value, err := p.attempt(w)
+	s, signalled := p.nextSignal(t)
+	if errors.Is(err, errBlocked) && !signalled {
+		return false, nil
+	}
+	p.switchTo(t)
+	t.wait, t.futex = nil, futexWait{}
+	if errors.Is(err, errBlocked) {
+		if w.restarts && p.actions[s.number].flags&saRestart != 0 {
+			p.abi.restart(p.Machine)
+			return true, nil
+		}
+		if err = eINTR; w.cut != nil {
+			w.cut()
+		}
+	}
+	return true, p.finish("a system call", value, err)
+}
+
+func (p *Process) switchTo(t *thread) {
+	if t == p.current {
+		return
+	}
+	p.saveCPU(p.current)
+	p.Machine.RestoreCPU(t.cpu)
+	p.current = t
+	p.Machine.Note(emu.Note{Kind: emu.NoteThread, To: t.id - processID})
+}
+
+func (p *Process) saveCPU(t *thread) {
+	if t.cpuShared {
+		t.cpu, t.cpuShared = nil, false
+	}
+	t.cpu = p.Machine.SaveCPU(t.cpu)
+}
+
+func (p *Process) yield(args) (uint64, error) {
+	p.sliceEnd = 0
+	return 0, nil
+}

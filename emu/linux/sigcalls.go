@@ -1,0 +1,173 @@
+package linux
+
+import "slices"
+
+func (p *Process) setBytes(set signalSet) []byte {
+	if p.abi.arch.WordSize == 4 {
+		return p.words(uint64(set), uint64(set>>32))
+	}
+	return p.words(uint64(set))
+}
+
+func (p *Process) readSet(addr uint64) (set signalSet, err error) {
+	words, err := p.readWords(addr, 8/p.abi.arch.WordSize)
+	for i, word := range words {
+		set |= signalSet(word) << (32 * i)
+	}
+	return set &^ unblockable, err
+}
+
+func (p *Process) sigaction(a args) (uint64, error) {
+	number := int(int32(a[0]))
+	if number < 1 || number > signalCount || a[1] != 0 && unblockable.has(number) {
+		return 0, eINVAL
+	}
+	old := p.actions[number]
+	if a[1] != 0 {
+		words, err := p.readWords(a[1], 3)
+		if err != nil {
+			return 0, err
+		}
+		mask, err := p.readSet(a[1] + 3*uint64(p.abi.arch.WordSize))
+		if err != nil {
+			return 0, err
+		}
+		if p.actions[number] = (action{words[0], words[1], words[2], mask}); words[0] > ignore {
+			p.handled |= setOf(number)
+		} else if p.ignores(number) {
+			p.dropPending(number)
+		}
+	}
+	return 0, p.writeOptional(a[2], append(p.words(old.handler, old.flags, old.restorer), p.setBytes(old.mask)...))
+}
+
+func (p *Process) dropPending(number int) {
+	same := func(s signal) bool { return s.number == number }
+	p.pending = slices.DeleteFunc(p.pending, same)
+	for _, t := range p.threads {
+		t.pending = slices.DeleteFunc(t.pending, same)
+	}
+}
+
+func (p *Process) sigprocmask(a args) (uint64, error) {
+	t, old := p.current, p.current.mask
+	if a[1] != 0 {
+		set, err := p.readSet(a[1])
+		masks := []signalSet{old | set, old &^ set, set} // SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK
+		if err != nil {
+			return 0, err
+		} else if int(uint32(a[0])) >= len(masks) {
+			return 0, eINVAL
+		}
+		t.mask = masks[uint32(a[0])]
+	}
+	return 0, p.writeOptional(a[2], p.setBytes(old))
+}
+
+func (p *Process) sigpending(a args) (uint64, error) {
+	var set signalSet
+	for _, s := range slices.Concat(p.pending, p.current.pending) {
+		set |= setOf(s.number)
+	}
+	return 0, p.Machine.Write(a[0], p.setBytes(set&p.current.mask))
+}
+
+func (p *Process) pause(args) (uint64, error) { return p.block(&wait{try: notYet, deadline: never}) }
+
+func (p *Process) sigsuspend(a args) (uint64, error) {
+	set, err := p.readSet(a[0])
+	if err != nil {
+		return 0, err
+	}
+	t := p.current
+	t.maskBefore = new(t.mask)
+	t.mask = set
+	return p.pause(a)
+}
+
+func (p *Process) sigtimedwait(a args) (uint64, error) {
+	set, err := p.readSet(a[0])
+	if err != nil {
+		return 0, err
+	}
+	deadline, err := p.readDeadline(a[2], false, 0)
+	if err != nil {
+		return 0, err
+	}
+	t := p.current
+	return p.block(&wait{deadline: deadline, timeout: eAGAIN, try: func() (uint64, error) {
+		s, ok := p.takeSignal(t, set)
+		if !ok {
+			return notYet()
+		}
+		return uint64(s.number), p.writeOptional(a[1], p.info(s))
+	}})
+}
+
+func (p *Process) kill(a args) (uint64, error) {
+	if id := int32(a[0]); id != processID && id != 0 && id != -processID {
+		return 0, eSRCH
+	}
+	return 0, p.sendSignal(nil, a[1], 0)
+}
+
+func (p *Process) tgkill(a args) (uint64, error) {
+	t := p.threadByID(a[1])
+	if t == nil || uint32(a[0]) != processID {
+		return 0, eSRCH
+	}
+	return 0, p.sendSignal(t, a[2], fromThread)
+}
+
+func (p *Process) sendSignal(t *thread, number uint64, code int32) error {
+	s := signal{number: int(uint32(number)), code: code, cause: "it sent the signal to itself"}
+	switch {
+	case s.number > signalCount:
+		return eINVAL
+	case s.number != 0 && !p.raise(t, s):
+		return eAGAIN
+	}
+	return nil
+}
+
+// altStack is a thread's stack for signals, if its size is not zero.
+type altStack struct{ base, size uint64 }
+
+func (s altStack) holds(sp uint64) bool { return sp > s.base && sp-s.base <= s.size }
+
+const onAltStack, noAltStack = 1, 2
+
+// stackBytes lays out a stack_t.
+func (p *Process) stackBytes(s altStack, sp uint64) []byte {
+	var flags uint64
+	if s.size == 0 {
+		flags = noAltStack
+	} else if s.holds(sp) {
+		flags = onAltStack
+	}
+	return p.words(s.base, flags, s.size)
+}
+
+func (p *Process) sigaltstack(a args) (uint64, error) {
+	const smallest = 2048
+	t, sp := p.current, p.Machine.Reg(p.abi.arch.SP)
+	old := t.altStack
+	if a[0] != 0 {
+		words, err := p.readWords(a[0], 3)
+		switch flags := uint32(words[1]); {
+		case err != nil:
+			return 0, err
+		case old.holds(sp):
+			return 0, ePERM
+		case flags == noAltStack:
+			t.altStack = altStack{}
+		case flags > onAltStack:
+			return 0, eINVAL
+		case words[2] < smallest:
+			return 0, eNOMEM
+		default:
+			t.altStack = altStack{words[0], words[2]}
+		}
+	}
+	return 0, p.writeOptional(a[1], p.stackBytes(old, sp))
+}

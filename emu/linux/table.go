@@ -1,0 +1,183 @@
+package linux
+
+import "strings"
+
+type handler = func(*Process, args) (uint64, error)
+
+func whole(run handler) systemCall             { return systemCall{run: run} }
+func part(run handler, note string) systemCall { return systemCall{run, partial, note} }
+func idle(run handler) systemCall              { return systemCall{run: run, support: ignored} }
+
+func gives(value uint64) handler { return func(*Process, args) (uint64, error) { return value, nil } }
+func fails(e errno) handler      { return func(*Process, args) (uint64, error) { return 0, e } }
+
+// as makes an older call out of a newer one, by rearranging its arguments.
+func as(run handler, arrange func(a args) args) handler {
+	return func(p *Process, a args) (uint64, error) { return run(p, arrange(a)) }
+}
+
+func inWorkingDir(run handler) handler {
+	return as(run, func(a args) args { return args{atWorkingDir, a[0], a[1], a[2]} })
+}
+
+// first keeps the first arguments, and makes the others zero.
+func first(count int, run handler) handler {
+	return as(run, func(a args) args {
+		clear(a[count:])
+		return a
+	})
+}
+
+const noMask = "without a signal mask"
+
+// systemCalls holds the calls that all ABIs share. One that is not here ends the run.
+var systemCalls = byName(map[string]systemCall{
+	"read":     whole(transferCall((*Process).receive, false, false)),
+	"readv":    whole(transferCall((*Process).receive, true, false)),
+	"pread64":  whole(transferCall((*Process).receive, false, true)),
+	"preadv":   whole(transferCall((*Process).receive, true, true)),
+	"write":    whole(transferCall((*Process).send, false, false)),
+	"writev":   whole(transferCall((*Process).send, true, false)),
+	"pwrite64": whole(transferCall((*Process).send, false, true)),
+	"pwritev":  whole(transferCall((*Process).send, true, true)),
+	"lseek":    part((*Process).lseek, "no `SEEK_DATA` or `SEEK_HOLE`"),
+	"close":    whole((*Process).close),
+	"dup":      whole((*Process).dup),
+	"dup2":     whole((*Process).dup2),
+	"dup3":     whole((*Process).dup3),
+	"fcntl":    part((*Process).fcntl, "duplicates, flags and record locks"),
+	"ioctl":    part((*Process).ioctl, "`FIONBIO`, `FIOCLEX` and `FIONCLEX`; nothing is a terminal"),
+	"pipe":     whole(first(1, (*Process).pipe2)),
+	"pipe2":    whole((*Process).pipe2),
+	"eventfd":  whole(first(1, (*Process).eventfd2)),
+	"eventfd2": part((*Process).eventfd2, "no `EFD_SEMAPHORE`"),
+
+	"poll":          whole((*Process).poll),
+	"ppoll":         part((*Process).ppoll, noMask),
+	"epoll_create":  whole(first(0, (*Process).epollCreate)),
+	"epoll_create1": whole((*Process).epollCreate),
+	"epoll_ctl":     part((*Process).epollControl, "no nested sets"),
+	"epoll_wait":    whole(first(4, (*Process).epollWait)),
+	"epoll_pwait":   part((*Process).epollWait, noMask),
+
+	"openat": whole((*Process).openat),
+	"open":   whole(inWorkingDir((*Process).openat)),
+	"creat": whole(as((*Process).openat, func(a args) args {
+		return args{atWorkingDir, a[0], oCreate | oWriteOnly | oTruncate, a[1]}
+	})),
+	"newfstatat": whole((*Process).fstatat),
+	"fstat":      whole((*Process).fstat),
+	"stat":       whole(first(2, inWorkingDir((*Process).fstatat))),
+	"lstat":      whole(as((*Process).fstatat, func(a args) args { return args{atWorkingDir, a[0], a[1], atNoFollow} })),
+	"faccessat2": whole((*Process).faccessat),
+	"faccessat":  whole(first(3, (*Process).faccessat)),
+	"access":     whole(first(2, inWorkingDir((*Process).faccessat))),
+	"readlinkat": whole((*Process).readlinkat),
+	"readlink":   whole(inWorkingDir((*Process).readlinkat)),
+	"mkdirat":    whole((*Process).mkdirat),
+	"mkdir":      whole(inWorkingDir((*Process).mkdirat)),
+	"unlinkat":   whole((*Process).unlinkat),
+	"unlink":     whole(first(1, inWorkingDir((*Process).unlinkat))),
+	"rmdir":      whole(as((*Process).unlinkat, func(a args) args { return args{atWorkingDir, a[0], atRemoveDir} })),
+	"renameat2":  part((*Process).renameat2, "regular files"),
+	"renameat":   part(first(4, (*Process).renameat2), "regular files"),
+	"rename": part(as((*Process).renameat2, func(a args) args { return args{atWorkingDir, a[0], atWorkingDir, a[1]} }),
+		"regular files"),
+	"chmod":      part(func(p *Process, a args) (uint64, error) { return p.chmod(atWorkingDir, a[0], a[1], 0) }, notEnforced),
+	"fchmod":     part(func(p *Process, a args) (uint64, error) { return p.chmod(a[0], 0, a[1], atEmptyPath) }, notEnforced),
+	"fchmodat":   part(func(p *Process, a args) (uint64, error) { return p.chmod(a[0], a[1], a[2], 0) }, notEnforced),
+	"umask":      whole((*Process).setUmask),
+	"truncate":   whole((*Process).truncatePath),
+	"ftruncate":  whole((*Process).ftruncate),
+	"getdents64": whole((*Process).getdents64),
+	"getcwd":     whole((*Process).getcwd),
+	"chdir":      whole((*Process).chdir),
+	"fchdir":     whole((*Process).fchdir),
+
+	"fsync fdatasync flock fadvise64 fchown": idle((*Process).checkOpen),
+
+	"brk":                        whole((*Process).setBreak),
+	"mmap":                       part((*Process).mmap, "no shared writable file; zeros beyond the end of a file; `MAP_SHARED` acts as `MAP_PRIVATE`"),
+	"munmap":                     whole((*Process).munmap),
+	"mprotect":                   whole((*Process).mprotect),
+	"mremap":                     part((*Process).mremap, "no `MREMAP_DONTUNMAP`, and no old size of zero"),
+	"madvise":                    part((*Process).madvise, "only `MADV_DONTNEED` has an effect"),
+	"mlock mlock2 munlock msync": idle((*Process).checkMapped),
+
+	"clone":             part((*Process).clone, "threads; a new process ends the run"),
+	"futex":             part((*Process).futex, "wait, wake and requeue"),
+	"exit":              whole((*Process).exit),
+	"exit_group":        whole((*Process).exitGroup),
+	"set_tid_address":   whole((*Process).setTIDAddress),
+	"gettid":            whole(func(p *Process, _ args) (uint64, error) { return p.current.id, nil }),
+	"sched_yield":       whole((*Process).yield),
+	"sched_getaffinity": whole((*Process).getAffinity),
+	"getcpu":            whole((*Process).getcpu),
+	"wait4 waitid":      whole(fails(eCHILD)),
+
+	"rt_sigaction":    whole((*Process).sigaction),
+	"rt_sigprocmask":  whole((*Process).sigprocmask),
+	"rt_sigpending":   whole((*Process).sigpending),
+	"rt_sigsuspend":   whole((*Process).sigsuspend),
+	"rt_sigtimedwait": whole((*Process).sigtimedwait),
+	"sigaltstack":     part((*Process).sigaltstack, "no `SS_AUTODISARM`"),
+	"pause":           whole((*Process).pause),
+	"kill":            whole((*Process).kill),
+	"tgkill":          whole((*Process).tgkill),
+	"tkill":           whole(as((*Process).tgkill, func(a args) args { return args{processID, a[0], a[1]} })),
+
+	"clock_gettime":   whole((*Process).clockGettime),
+	"clock_getres":    whole((*Process).clockGetres),
+	"gettimeofday":    whole((*Process).gettimeofday),
+	"time":            whole((*Process).time),
+	"times":           whole((*Process).times),
+	"getrusage":       part((*Process).getrusage, "user time"),
+	"clock_nanosleep": whole((*Process).clockNanosleep),
+	"nanosleep":       whole(as((*Process).clockNanosleep, func(a args) args { return args{clockMonotonic, 0, a[0], a[1]} })),
+	"alarm":           whole((*Process).setAlarm),
+	"setitimer":       part((*Process).setitimer, "`ITIMER_REAL`"),
+	"getitimer":       part((*Process).getitimer, "`ITIMER_REAL`"),
+
+	"getrandom":                     whole((*Process).getrandom),
+	"uname":                         whole((*Process).uname),
+	"sysinfo":                       whole((*Process).sysinfo),
+	"getpid getpgrp getpgid getsid": whole(gives(processID)),
+	"getppid":                       whole(gives(1)),
+	"getuid geteuid getgid getegid": whole(gives(userID)),
+	"getresuid getresgid":           whole((*Process).getresid),
+	"getgroups":                     whole(gives(0)),
+	"prctl":                         part((*Process).prctl, "the name, `PR_SET_DUMPABLE` and `PR_SET_NO_NEW_PRIVS`"),
+	"prlimit64":                     part((*Process).prlimit, notEnforced),
+	"getrlimit":                     part(as((*Process).prlimit, func(a args) args { return args{0, a[0], 0, a[1]} }), notEnforced),
+	"setrlimit":                     part(as((*Process).prlimit, func(a args) args { return args{0, a[0], a[1]} }), notEnforced),
+
+	`mlockall munlockall sync set_robust_list sched_setaffinity sched_getscheduler setpriority utimensat`: idle(gives(0)),
+
+	`clone3 rseq statx statfs fstatfs openat2 close_range copy_file_range sendfile splice fallocate membarrier memfd_create
+	memfd_secret mincore io_uring_setup epoll_pwait2 pidfd_open getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr
+	get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal fchmodat2 preadv2 pwritev2
+	shmget semget msgget keyctl add_key request_key perf_event_open seccomp landlock_create_ruleset inotify_init inotify_init1
+	capget`: {run: fails(eNOSYS), support: absent},
+
+	`socket socketpair`: {run: fails(eACCES), support: denied},
+	`connect bind listen accept accept4 sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt
+	setsockopt`: {run: fails(eNOTSOCK), support: denied},
+	`link linkat symlink symlinkat mknod mknodat chown lchown fchownat chroot mount umount2 unshare setns ptrace
+	process_vm_readv process_vm_writev setuid setgid setreuid setregid setresuid setresgid setgroups setsid capset
+	settimeofday clock_settime reboot bpf`: {run: fails(ePERM), support: denied},
+
+	"fork vfork execve execveat": {run: startProcess, support: fatal},
+})
+
+const notEnforced = "kept, but not enforced"
+
+// byName splits the keys that name several calls.
+func byName(rows map[string]systemCall) map[string]systemCall {
+	table := map[string]systemCall{}
+	for names, call := range rows {
+		for name := range strings.FieldsSeq(names) {
+			table[name] = call
+		}
+	}
+	return table
+}

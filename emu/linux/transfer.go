@@ -1,0 +1,286 @@
+package linux
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+
+	"keyhole/emu"
+)
+
+// maxTransfer is the most that one call moves. Linux too has such a limit.
+const maxTransfer = maxFileSize
+
+// buffer is a range of guest memory.
+type buffer struct{ addr, size uint64 }
+
+// transfer is reading or writing, at offset, which it advances.
+type transfer func(p *Process, f *file, buffers []buffer, offset *int64) (uint64, error)
+
+// transferCall makes read, write or one of their kin.
+func transferCall(move transfer, vector, positioned bool) func(*Process, args) (uint64, error) {
+	return func(p *Process, a args) (uint64, error) {
+		f, err := p.file(a[0])
+		if err != nil {
+			return 0, err
+		}
+		buffers, offset := []buffer{{a[1], min(a[2], maxTransfer)}}, &f.offset
+		if vector {
+			if buffers, err = p.readBuffers(a[1], a[2]); err != nil {
+				return 0, err
+			}
+		}
+		if positioned {
+			if offset = new(int64(a[3])); *offset < 0 {
+				return 0, eINVAL
+			} else if !f.node.seekable() {
+				return 0, eSPIPE
+			}
+		}
+		return move(p, f, buffers, offset)
+	}
+}
+
+func (n *node) seekable() bool { return n.kind <= randomDevice }
+
+func (p *Process) readBuffers(addr, count uint64) (buffers []buffer, err error) {
+	const maxBuffers = 1024
+	if count > maxBuffers {
+		return nil, eINVAL
+	}
+	words, err := p.readWords(addr, 2*int(count))
+	room := uint64(maxTransfer)
+	for i := 0; i < len(words); i += 2 {
+		size := min(words[i+1], room)
+		buffers, room = append(buffers, buffer{words[i], size}), room-size
+	}
+	return buffers, err
+}
+
+// usable cuts buffers short at the first byte that does not allow an access, which is an error if it is the first of all.
+func (p *Process) usable(buffers []buffer, need emu.Perm) (kept []buffer, total uint64, err error) {
+	for _, b := range buffers {
+		var trap emu.Trap
+		faults := errors.As(p.Machine.Check(b.addr, b.size, need), &trap)
+		if faults {
+			b.size = trap.Addr - b.addr
+		}
+		if kept, total = append(kept, b), total+b.size; faults && total == 0 {
+			return nil, 0, eFAULT
+		} else if faults {
+			break
+		}
+	}
+	return kept, total, nil
+}
+
+func (p *Process) receive(f *file, buffers []buffer, offset *int64) (uint64, error) {
+	if !f.readable() {
+		return 0, eBADF
+	}
+	buffers, size, err := p.usable(buffers, emu.Write)
+	if err != nil || size == 0 {
+		return 0, err
+	}
+	return p.waitFor(f, func() (uint64, error) {
+		data, err := p.take(f, size, *offset)
+		if err != nil {
+			return 0, err
+		}
+		total := uint64(len(data))
+		*offset += int64(total)
+		for _, b := range buffers {
+			part := data[:min(b.size, uint64(len(data)))]
+			if len(part) == 0 {
+				continue
+			}
+			if err := p.Machine.Write(b.addr, part); err != nil {
+				return 0, err
+			}
+			if data = data[len(part):]; f.node.secret {
+				p.Machine.Classify(b.addr, uint64(len(part)), f.node.source())
+			}
+		}
+		return total, nil
+	})
+}
+
+// take returns up to size bytes of a file.
+func (p *Process) take(f *file, size uint64, offset int64) (data []byte, err error) {
+	switch n := f.node; n.kind {
+	case regular:
+		data = n.data[min(offset, int64(len(n.data))):]
+		data = data[:min(size, uint64(len(data)))]
+	case directory:
+		err = eISDIR
+	case zeroDevice:
+		data = make([]byte, size)
+	case randomDevice:
+		data = p.random(size)
+	case standardInput:
+		return p.takeInput(size, offset)
+	case pipe:
+		if len(n.data) == 0 && p.otherEndOpen(f) {
+			return nil, eAGAIN
+		}
+		size = min(size, uint64(len(n.data)))
+		data, n.data = n.data[:size], n.data[size:]
+		n.events++
+	case eventCounter:
+		if size < 8 {
+			return nil, eINVAL
+		} else if n.count == 0 {
+			return nil, eAGAIN
+		}
+		data = make([]byte, 8)
+		p.abi.arch.ByteOrder.PutUint64(data, n.count)
+		n.count = 0
+	case pollSet:
+		err = eINVAL
+	}
+	return data, err
+}
+
+// takeInput can be cancelled, since a terminal or a pipe may keep it waiting.
+func (p *Process) takeInput(size uint64, offset int64) ([]byte, error) {
+	if p.config.Stdin == nil {
+		return nil, nil
+	}
+	data, done := make([]byte, min(size, 1<<24)), make(chan error, 1)
+	var n int
+	go func(in io.ReaderAt) {
+		var err error
+		n, err = in.ReadAt(data, offset)
+		done <- err
+	}(p.config.Stdin)
+	select {
+	case <-p.ctx.Done():
+		return nil, p.ctx.Err()
+	case err := <-done:
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("cannot read the guest's input: %w", err)
+		}
+		return data[:n], nil
+	}
+}
+
+// random draws from one stream for each size of request, so that a program
+// gets the same bytes whatever else, a masking runtime for one, asks for.
+func (p *Process) random(size uint64) []byte {
+	const distinctSizes = 4096
+	data := make([]byte, size)
+	_, _ = p.Machine.Random(fmt.Sprint("getrandom ", min(size, distinctSizes))).Read(data) // never fails
+	return data
+}
+
+func (p *Process) getrandom(a args) (uint64, error) {
+	return p.receive(&file{node: &node{kind: randomDevice}}, []buffer{{a[0], min(a[1], maxTransfer)}}, new(int64))
+}
+
+func (p *Process) send(f *file, buffers []buffer, offset *int64) (uint64, error) {
+	if !f.writable() {
+		return 0, eBADF
+	}
+	buffers, size, err := p.usable(buffers, emu.Read)
+	if err != nil || size == 0 {
+		return 0, err
+	}
+	data, done, sender := make([]byte, size), uint64(0), p.current
+	for _, b := range buffers {
+		if err := p.Machine.Read(b.addr, data[done:done+b.size]); err != nil {
+			return 0, err
+		}
+		if done += b.size; f.node.kind != pipe {
+			p.Machine.Declassify(b.addr, b.size)
+		}
+	}
+	return p.waitFor(f, func() (uint64, error) {
+		if f.node.kind == pipe && !p.otherEndOpen(f) {
+			return 0, p.brokenPipe(sender)
+		}
+		return size, p.put(f, data, offset)
+	})
+}
+
+func (p *Process) brokenPipe(t *thread) error {
+	p.raise(t, signal{number: sigPIPE, cause: "it wrote to a closed pipe"})
+	return ePIPE
+}
+
+// put writes all of data to a file.
+func (p *Process) put(f *file, data []byte, offset *int64) error {
+	switch n := f.node; n.kind {
+	case regular:
+		if f.flags&oAppend != 0 {
+			*offset = n.size()
+		}
+		end := min(*offset, maxFileSize) + int64(len(data))
+		if err := p.view.resize(n, max(end, n.size())); err != nil {
+			return err
+		}
+		copy(n.data[*offset:], data)
+		*offset = end
+	case standardOutput:
+		return p.putOutput(p.config.Stdout, data)
+	case standardError:
+		return p.putOutput(p.config.Stderr, data)
+	case pipe:
+		if len(n.data) >= pipeCapacity {
+			return eAGAIN
+		}
+		if !n.owned {
+			n.data, n.owned = append([]byte(nil), n.data...), true
+		}
+		n.data = append(n.data, data...)
+		n.events++
+	case eventCounter:
+		if len(data) != 8 {
+			return eINVAL
+		}
+		n.count += p.abi.arch.ByteOrder.Uint64(data)
+		n.events++
+	}
+	return nil
+}
+
+func (p *Process) putOutput(to io.Writer, data []byte) error {
+	if p.output += int64(len(data)); p.output > maxOutput {
+		return fmt.Errorf("the guest has printed more than %d MiB", maxOutput>>20)
+	}
+	if to == nil {
+		return nil
+	}
+	_, err := to.Write(data)
+	if errors.Is(err, syscall.EPIPE) {
+		return p.brokenPipe(p.current)
+	} else if err != nil {
+		return fmt.Errorf("cannot pass on the guest's output: %w", err)
+	}
+	return nil
+}
+
+// waitFor repeats an operation on a file for as long as it would block.
+func (p *Process) waitFor(f *file, try func() (uint64, error)) (uint64, error) {
+	if f.flags&oNonblock != 0 {
+		return try()
+	}
+	return p.block(&wait{try: try, deadline: never, restarts: true})
+}
+
+func (p *Process) lseek(a args) (uint64, error) {
+	f, err := p.file(a[0])
+	if err != nil {
+		return 0, err
+	}
+	if !f.node.seekable() {
+		return 0, eSPIPE
+	}
+	bases := []int64{io.SeekStart: 0, io.SeekCurrent: f.offset, io.SeekEnd: f.node.size()}
+	whence := int(uint32(a[2]))
+	if whence >= len(bases) || bases[whence]+p.signed(a[1]) < 0 {
+		return 0, eINVAL
+	}
+	f.offset = bases[whence] + p.signed(a[1])
+	return uint64(f.offset), nil
+}

@@ -1,0 +1,305 @@
+package linux
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"keyhole/emu/image"
+	"keyhole/internal/inputs"
+)
+
+// view is the guest's file system: the host's regular files, folders and links, read when
+// first used, under a layer in memory that takes every change. It follows links itself, so
+// that the host only ever sees paths without any.
+type view struct {
+	sysroot string
+	nodes   map[string]*node // by host path; nil if deleted
+	bytes   int64
+	inodes  uint64
+	granted []string
+}
+
+// These show the host's state, so the guest gets versions of its own.
+var privateFolders = []string{"/proc", "/sys", "/dev"}
+
+var devices = map[string]kind{
+	"/dev/null": nullDevice, "/dev/zero": zeroDevice, "/dev/random": randomDevice, "/dev/urandom": randomDevice,
+}
+
+func newView(c Config) (v *view, dir string, err error) {
+	v = &view{nodes: map[string]*node{}}
+	if dir, err = filepath.Abs(c.Dir); err != nil {
+		return nil, "", fmt.Errorf("cannot find the working directory: %w", err)
+	}
+	if c.Sysroot != "" {
+		if v.sysroot, err = hostFolder(c.Sysroot); err != nil {
+			return nil, "", fmt.Errorf("cannot use the sysroot: %w", err)
+		}
+	}
+	for _, name := range slices.Concat(privateFolders, []string{"/proc/self"}) {
+		v.add(name, &node{kind: directory, perm: 0o555})
+	}
+	for _, name := range sortedKeys(devices) {
+		v.add(name, &node{kind: devices[name], perm: 0o666})
+	}
+	for _, name := range sortedKeys(c.Files) {
+		key, _, err := v.resolve(dir, name, follow|makeFolders)
+		if err != nil {
+			return nil, "", fmt.Errorf("cannot give the guest the file %s: %w", image.Printable(name), err)
+		}
+		v.add(key, &node{name: name, data: c.Files[name], perm: 0o755, loaded: true})
+	}
+	v.add("/proc/self/exe", &node{kind: link, target: absolute(dir, c.Path)})
+	return v, dir, nil
+}
+
+// hostFolder gives the path of a folder without links.
+func hostFolder(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(name); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder", image.Printable(name))
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+func absolute(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+func within(folder, name string) bool {
+	return name == folder || strings.HasPrefix(name, strings.TrimSuffix(folder, "/")+"/")
+}
+
+func (v *view) add(key string, n *node) *node {
+	v.inodes++
+	n.key, n.inode, v.nodes[key] = key, v.inodes, n
+	return n
+}
+
+// How to resolve a path.
+const (
+	follow      = 1 << iota // a link at its end
+	makeFolders             // that are missing on the way
+)
+
+// resolve returns the host path that a name stands for, and its node. That is nil if only the last part is missing.
+func (v *view) resolve(dir, name string, how int) (key string, n *node, err error) {
+	if name == "" {
+		return "", nil, eNOENT
+	}
+	if !path.IsAbs(name) {
+		name = dir + "/" + name
+	}
+	if v.sysroot == "" || slices.ContainsFunc(privateFolders, func(f string) bool { return within(f, name) }) {
+		return v.walk("/", name, how)
+	}
+	inside, n, insideErr := v.walk(v.sysroot, name, how&^makeFolders)
+	if n != nil {
+		return inside, n, nil
+	}
+	if key, n, err = v.walk("/", name, how); err != nil && insideErr == nil {
+		return inside, nil, nil
+	}
+	return key, n, err
+}
+
+func (v *view) walk(root, name string, how int) (string, *node, error) {
+	key, parts, links := root, strings.Split(name, "/"), 0
+	n, err := v.lookup(key)
+	for ; err == nil && len(parts) > 0; parts = parts[1:] {
+		part := parts[0]
+		switch {
+		case n == nil && how&makeFolders != 0:
+			n = v.add(key, &node{kind: directory, perm: 0o755})
+		case n == nil && strings.Join(parts, "") == "":
+			return key, nil, nil
+		case n == nil:
+			return "", nil, eNOENT
+		case n.kind != directory:
+			return "", nil, eNOTDIR
+		}
+		if part == "" || part == ".." && key == root {
+			continue
+		}
+		parent, folder := key, n
+		key = path.Join(key, part)
+		if n, err = v.lookup(key); n == nil || n.kind != link || len(parts) == 1 && how&follow == 0 {
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", nil, eLOOP
+		}
+		if key == "/proc/self/exe" && len(parts) == 1 && !within("/proc", n.target) { // it may be in the sysroot
+			return v.resolve("/", n.target, how)
+		}
+		parts = slices.Concat([]string{""}, strings.Split(n.target, "/"), parts[1:])
+		if path.IsAbs(n.target) {
+			parent, folder = root, v.nodes[root]
+		}
+		key, n = parent, folder
+	}
+	return key, n, err
+}
+
+// lookup returns the node at a host path without links, or nil.
+func (v *view) lookup(key string) (*node, error) {
+	if n, known := v.nodes[key]; known {
+		return n, nil
+	}
+	if len(v.nodes) >= maxFileCount {
+		return nil, fmt.Errorf("the guest uses more than %d files", maxFileCount)
+	}
+	if parent := v.nodes[path.Dir(key)]; key != "/dev/shm" && parent != nil && parent.host == nil {
+		return nil, nil
+	}
+	inputs.Note(key)
+	info, err := os.Lstat(key)
+	if err != nil {
+		return nil, hostError(err)
+	}
+	n := &node{host: info, perm: uint32(info.Mode().Perm())}
+	switch {
+	case showsHost(key, info):
+		return nil, nil
+	case info.IsDir():
+		n.kind = directory
+	case info.Mode()&fs.ModeSymlink != 0:
+		n.kind = link
+		if n.target, err = os.Readlink(key); err != nil {
+			return nil, hostError(err)
+		}
+	case !info.Mode().IsRegular():
+		n.kind = hidden
+	}
+	return v.add(key, n), nil
+}
+
+// showsHost recognises /proc and /sys wherever else they are mounted.
+func showsHost(key string, info fs.FileInfo) bool {
+	const proc, sys = 0x9fa0, 0x62656572
+	var status syscall.Statfs_t
+	return info.Mode()&fs.ModeSymlink == 0 && syscall.Statfs(key, &status) == nil && (status.Type == proc || status.Type == sys)
+}
+
+// hostError is nil for a file that is not there.
+func hostError(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return eNAMETOOLONG
+	}
+	return eACCES
+}
+
+// existing is resolve for a name that must exist.
+func (v *view) existing(dir, name string, how int) (*node, error) {
+	_, n, err := v.resolve(dir, name, how)
+	if err == nil && n == nil {
+		err = eNOENT
+	}
+	return n, err
+}
+
+// regularFile returns a file with its contents.
+func (v *view) regularFile(dir, name string) (*node, error) {
+	n, err := v.existing(dir, name, follow)
+	switch {
+	case err != nil:
+		return nil, err
+	case n.kind == directory:
+		return nil, eISDIR
+	case n.kind != regular:
+		return nil, eNODEV
+	}
+	n.name = cmp.Or(n.name, name)
+	return n, v.load(n)
+}
+
+// load reads a host file, once, so that a run sees one version of it.
+func (v *view) load(n *node) error {
+	if n.loaded || n.host == nil || n.kind != regular {
+		return nil
+	}
+	if err := v.reserve(n.key, n.host.Size(), n.host.Size()); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(n.key, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return cmp.Or[error](hostError(err), eNOENT)
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	data := make([]byte, n.host.Size())
+	if _, err := io.ReadFull(f, data); err != nil {
+		return fmt.Errorf("cannot read %s: %w", image.Printable(n.key), err)
+	}
+	n.data, n.loaded = data, true
+	for _, other := range v.nodes {
+		n.secret = n.secret || other != nil && other.secret && other.host != nil && os.SameFile(other.host, n.host)
+	}
+	return nil
+}
+
+// reserve accounts for a file that grows to size.
+func (v *view) reserve(name string, size, growth int64) error {
+	if size > maxFileSize {
+		return fmt.Errorf("%s is larger than %d MiB", image.Printable(name), maxFileSize>>20)
+	}
+	if v.bytes += growth; v.bytes > maxFileBytes {
+		return fmt.Errorf("the guest's files take more than %d MiB", maxFileBytes>>20)
+	}
+	return nil
+}
+
+// reader reads the host's files for the debug information of an image. That may be after the run
+// or on another goroutine, so it shares no state with the guest.
+func (v *view) reader(dir string) func(string) ([]byte, error) {
+	sysroot := v.sysroot
+	return func(name string) ([]byte, error) {
+		n, err := (&view{sysroot: sysroot, nodes: map[string]*node{}}).regularFile(dir, name)
+		if err != nil {
+			return nil, err
+		}
+		return n.data, nil
+	}
+}
+
+// list gives the names in a folder, in order.
+func (v *view) list(folder *node) ([]string, error) {
+	var names []string
+	if folder.host != nil {
+		inputs.Note(inputs.Listing(folder.key))
+		entries, err := os.ReadDir(folder.key)
+		if err != nil {
+			return nil, eACCES
+		}
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	for key := range v.nodes {
+		if key != "/" && path.Dir(key) == folder.key {
+			names = append(names, path.Base(key))
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		n, _ := v.lookup(path.Join(folder.key, name)) // what cannot be looked at is not listed
+		return n == nil
+	}), nil
+}
