@@ -22,6 +22,7 @@ import (
 type commands struct {
 	Exec       execCommand       `cmd:"" help:"Run a guest. Its input, output and exit status pass through."`
 	Scan       scanCommand       `cmd:"" help:"Find the instructions that leak secrets through ciphertext."`
+	Vault      vaultCommand      `cmd:"" help:"Keep keys in concealed instructions (iVault)."`
 	Run        runCommand        `cmd:"" help:"Run scenarios: TOML files or built-in names."`
 	List       listCommand       `cmd:"" help:"List the built-in scenarios."`
 	Init       initCommand       `cmd:"" help:"Write a commented scenario for a program."`

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"keyhole/internal/atomicfile"
+	"keyhole/isr/vault"
+)
+
+type vaultCommand struct {
+	Gen   vaultGenCommand   `cmd:"" help:"Write a vault's header and sources, to compile into a program."`
+	Patch vaultPatchCommand `cmd:"" help:"Put a key into the vault of a linked program."`
+}
+
+type vaultGenCommand struct {
+	Cipher vault.Cipher `required:"" enum:"xtea,aes128,p256" help:"One of ${enum}."`
+	Arch   vault.Arch   `default:"x86-64" enum:"x86-64,sparc" help:"One of ${enum}."`
+	Out    string       `short:"o" required:"" placeholder:"DIR" help:"The folder to write in. Several ciphers may share one."`
+}
+
+func (*vaultGenCommand) Help() string {
+	return "For example: keyhole vault gen --cipher aes128 -o vault && gcc -Ivault main.c vault/*.c vault/*.S"
+}
+
+func (c *vaultGenCommand) Run() error {
+	files, err := vault.Generate(c.Cipher, c.Arch)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.Out, 0o755); err != nil {
+		return fmt.Errorf("cannot write in %s: %w", c.Out, pathless(err))
+	}
+	for _, f := range files {
+		path := filepath.Join(c.Out, f.Name)
+		if old, err := readAtMost(path, maxVaultInput); err == nil && !vault.IsGenerated(old) {
+			return fmt.Errorf("%s is not keyhole's, and will not be overwritten\nhint: give the vault a folder of its own", path)
+		}
+	}
+	for _, f := range files {
+		if err := atomicfile.WriteBytes(filepath.Join(c.Out, f.Name), 0o644, f.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type vaultPatchCommand struct {
+	KeyFile string       `required:"" placeholder:"FILE" help:"The key: raw, in hex, or for p256 in PEM or DER. - is the standard input."`
+	Cipher  vault.Cipher `placeholder:"NAME" help:"Which vault gets the key, if the program has several."`
+	Out     string       `short:"o" required:"" placeholder:"FILE" help:"The patched program. It holds the key, so only its owner may read it."`
+	Program string       `arg:"" name:"elf" help:"An executable or shared library that was linked with a vault. It may be stripped."`
+}
+
+const maxVaultInput, maxKeyFile = 2 << 30, 1 << 20
+
+func (c *vaultPatchCommand) Run() error {
+	for _, input := range []string{c.Program, c.KeyFile} {
+		in, _ := os.Stat(input) // a missing one is reported below
+		if out, err := os.Stat(c.Out); err == nil && os.SameFile(in, out) {
+			return fmt.Errorf("%s is an input, and will not be overwritten\nhint: give -o another name", c.Out)
+		}
+	}
+	program, err := readAtMost(c.Program, maxVaultInput)
+	if err != nil {
+		return err
+	}
+	keyMap, err := c.choose(program)
+	if err != nil {
+		return fmt.Errorf("%s %w", c.Program, err)
+	}
+	if c.KeyFile == "-" {
+		c.KeyFile = "/dev/stdin"
+	}
+	keyFile, err := readAtMost(c.KeyFile, maxKeyFile)
+	if err != nil {
+		return err
+	}
+	key, err := keyMap.Cipher.ParseKey(keyFile)
+	if err != nil {
+		return fmt.Errorf("the key file %s %w", c.KeyFile, err)
+	}
+	patched, err := keyMap.Patch(program, key)
+	if err != nil {
+		return fmt.Errorf("%s %w", c.Program, err)
+	}
+	return atomicfile.WriteBytes(c.Out, 0o700, patched)
+}
+
+func (c *vaultPatchCommand) choose(program []byte) (vault.KeyMap, error) {
+	maps, err := vault.KeyMaps(program)
+	if err != nil {
+		return vault.KeyMap{}, err
+	}
+	var names []string
+	for _, m := range maps {
+		if m.Cipher == c.Cipher || c.Cipher == "" && len(maps) == 1 {
+			return m, nil
+		}
+		names = append(names, string(m.Cipher))
+	}
+	if c.Cipher != "" {
+		return vault.KeyMap{}, fmt.Errorf("has no vault for %s\nhint: it has %s", c.Cipher, strings.Join(names, ", "))
+	}
+	return vault.KeyMap{}, fmt.Errorf("has vaults for %s\nhint: choose one with --cipher", strings.Join(names, ", "))
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	var data []byte
+	f, err := os.Open(path)
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, limit+1))
+	}
+	if int64(len(data)) > limit {
+		err = errors.New("it is too large")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, pathless(err))
+	}
+	return data, nil
+}
+
+func pathless(err error) error {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return cause.Err
+	}
+	return err
+}

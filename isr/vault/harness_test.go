@@ -1,0 +1,132 @@
+package vault_test
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/xtea"
+
+	"keyhole/isr/vault"
+	"keyhole/scenarios/guests/vaulted"
+)
+
+var (
+	allCiphers = []vault.Cipher{vault.XTEA, vault.AES128, vault.P256}
+	allArches  = []vault.Arch{vault.X86, vault.SPARC}
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func eachVault(t *testing.T, test func(*testing.T, vaulted.Program)) {
+	for _, arch := range allArches {
+		for _, c := range allCiphers {
+			t.Run(fmt.Sprint(arch, "/", c), func(t *testing.T) { test(t, vaulted.Program{App: string(c), Arch: arch}) })
+		}
+	}
+}
+
+func build(t *testing.T, p vaulted.Program) []byte {
+	t.Helper()
+	path, err := p.Build(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return must(os.ReadFile(path))
+}
+
+func patch(t *testing.T, program, key []byte) []byte {
+	t.Helper()
+	return must(must(vault.KeyMaps(program))[0].Patch(program, key))
+}
+
+func file(t *testing.T, data []byte) string {
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, data, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+type outcome struct {
+	lines       []string
+	stderr, end string
+}
+
+// run uses the host's CPU, or qemu-user.
+func run(t *testing.T, arch vault.Arch, program []byte, args ...string) outcome {
+	t.Helper()
+	args = append([]string{file(t, program)}, args...)
+	if arch == vault.SPARC {
+		args = append([]string{"qemu-sparc"}, args...)
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd.Stderr, cmd.Dir = &stderr, t.TempDir()
+	out, err := cmd.Output()
+	if cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return outcome{strings.Split(strings.TrimSpace(string(out)), "\n"), stderr.String(), cmd.ProcessState.String()}
+}
+
+func randomBytes(seed, n int) []byte {
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(n)}).Read(data)
+	return data
+}
+
+// expect takes the output of one "use" from the outcome, and holds it against Go's implementations.
+func (o *outcome) expect(t *testing.T, c vault.Cipher, key, input []byte) {
+	t.Helper()
+	if c == vault.P256 {
+		private, signature := must(ecdsa.ParseRawPrivateKey(elliptic.P256(), key)), o.next(t, 64)
+		if !ecdsa.Verify(&private.PublicKey, input, new(big.Int).SetBytes(signature[:32]), new(big.Int).SetBytes(signature[32:])) {
+			t.Fatalf("key %x: the signature %x of %x is wrong", key, signature, input)
+		}
+		return
+	}
+	var reference cipher.Block = must(xtea.NewCipher(key))
+	if c == vault.AES128 {
+		reference = must(aes.NewCipher(key))
+	}
+	for _, direction := range []func(dst, src []byte){reference.Encrypt, reference.Decrypt} {
+		want := make([]byte, len(input))
+		direction(want, input)
+		if got := o.next(t, len(want)); !bytes.Equal(got, want) {
+			t.Fatalf("key %x, input %x: got %x, want %x", key, input, got, want)
+		}
+	}
+}
+
+func (o *outcome) next(t *testing.T, size int) []byte {
+	t.Helper()
+	if len(o.lines) == 0 || len(o.lines[0]) != 2*size {
+		t.Fatalf("want %d bytes, got %+v", size, *o)
+	}
+	line := o.lines[0]
+	o.lines = o.lines[1:]
+	return must(hex.DecodeString(line))
+}
+
+func needProtectionKeys(t *testing.T) {
+	if info, _ := os.ReadFile("/proc/cpuinfo"); !bytes.Contains(info, []byte(" ospke")) {
+		t.Skip("this machine has no protection keys")
+	}
+}

@@ -1,0 +1,81 @@
+package vault
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+
+	"keyhole/internal/hexkey"
+)
+
+// ParseKey reads a key file: raw bytes, hex, or for P-256 a SEC 1 or PKCS #8 key in PEM or DER.
+// Its errors read on from the file's name, and never quote the key.
+func (c Cipher) ParseKey(data []byte) ([]byte, error) {
+	key, err := c.decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return key, c.checkKey(key)
+}
+
+func (c Cipher) decode(data []byte) ([]byte, error) {
+	if start := bytes.Index(data, []byte("-----BEGIN ")); start >= 0 {
+		if c != P256 {
+			return nil, fmt.Errorf("is a PEM file, and %s needs %d bytes, raw or in hex", c, c.KeySize())
+		}
+		return decodePEM(data[start:])
+	}
+	key, err := hexkey.Parse(data)
+	switch {
+	case err == nil && len(data) == c.KeySize():
+		// Half a key in hex is likelier than a raw key made of hex digits.
+		return nil, fmt.Errorf("has %d bytes in hex, and %s needs %d\nhint: if those characters are the key itself, write them in hex",
+			len(key), c, c.KeySize())
+	case err == nil:
+		return key, nil
+	case len(data) == c.KeySize():
+		return data, nil
+	case isText(data):
+		return nil, fmt.Errorf("%w\nhint: %s needs %d raw bytes, or %d hex digits", err, c, c.KeySize(), 2*c.KeySize())
+	}
+	if key, err := decodeDER(data); err == nil && c == P256 {
+		return key, nil
+	}
+	return data, nil
+}
+
+func isText(data []byte) bool {
+	return !bytes.ContainsFunc(data, func(r rune) bool { return r > '~' || r < ' ' && !strings.ContainsRune("\t\r\n", r) })
+}
+
+func decodePEM(data []byte) ([]byte, error) {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED") {
+			return nil, errors.New("is an encrypted key\nhint: decrypt it with openssl pkey")
+		}
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return decodeDER(block.Bytes)
+		}
+	}
+	return nil, errors.New("is a PEM file with no whole private key in it")
+}
+
+func decodeDER(der []byte) ([]byte, error) {
+	key, err := x509.ParseECPrivateKey(der)
+	if err != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(der) // any failure is reported below
+		key, _ = parsed.(*ecdsa.PrivateKey)
+	}
+	if key == nil {
+		return nil, errors.New("holds no P-256 private key in SEC 1 or PKCS #8 form")
+	}
+	if key.Curve != elliptic.P256() {
+		return nil, fmt.Errorf("holds a key for %s, and the vault needs P-256", key.Params().Name)
+	}
+	return key.Bytes()
+}

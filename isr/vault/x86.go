@@ -1,0 +1,90 @@
+package vault
+
+import "fmt"
+
+// A block gets its input in %rdi and its output in %rsi. The control's schedule is at %rcx.
+var x86Backend = backend{
+	check:    "!defined(__x86_64__)",
+	pageSize: "#define PAGE 4096",
+	blocks:   map[Cipher]func(*assembler){XTEA: bothWays(x86XTEA), AES128: bothWays(x86AES), P256: x86P256},
+	pages: func(a *assembler, blocks func(*assembler)) {
+		blocks(a)
+		a.op("int3; .balign PAGE, 0") // the start-up check reads the last zero
+		a.line(".Lend:")
+	},
+}
+
+// x86Key returns an operand for a part of the schedule: memory in the control, and otherwise the
+// register, loaded from a slot. The slot's rotation lets a patch avoid bytes that spell wrpkru.
+func (a *assembler) x86Key(offset, width int, register string) string {
+	if a.plain {
+		return fmt.Sprintf("%d(%%rcx)", offset)
+	}
+	a.op("%s $0, %s", map[int]string{4: "mov", 8: "movabs"}[width], register)
+	a.slot(width, offset, width)
+	a.op("rol $0, %s", register)
+	return register
+}
+
+func (a *assembler) x86Return(registers ...string) {
+	a.clear("xor %%%[1]s, %%%[1]s", registers...)
+	a.op("ret")
+}
+
+func x86XTEA(a *assembler, decrypt bool) {
+	a.op("mov (%%rdi), %%r8d; mov 4(%%rdi), %%r9d; bswap %%r8d; bswap %%r9d")
+	xteaRounds(decrypt, [2]string{"%r8d", "%r9d"}, func(op, to, from string, offset int) {
+		key := a.x86Key(offset, 4, "%edi")
+		a.op("mov %[1]s, %%eax; mov %[1]s, %%edx; shl $4, %%eax; shr $5, %%edx; xor %%edx, %%eax; add %[1]s, %%eax", from)
+		a.op("xor %s, %%eax; %s %%eax, %s", key, op, to)
+	})
+	a.op("bswap %%r8d; bswap %%r9d; shl $32, %%r9; or %%r9, %%r8; mov %%r8, (%%rsi)")
+	a.x86Return("eax", "edx", "edi", "r8d", "r9d")
+}
+
+// x86AES uses AES-NI, which every CPU with protection keys has, and so touches no table.
+func x86AES(a *assembler, decrypt bool) {
+	a.op("movdqu (%%rdi), %%xmm0")
+	for round := range aesRounds + 1 {
+		offset := aesKeyOffset(decrypt, round)
+		if a.plain {
+			a.op("movdqu %d(%%rcx), %%xmm1", offset)
+		} else {
+			a.op("movq %s, %%xmm1", a.x86Key(offset, 8, "%rax"))
+			a.op("movq %s, %%xmm2; punpcklqdq %%xmm2, %%xmm1", a.x86Key(offset+8, 8, "%rax"))
+		}
+		op := map[bool]string{false: "aesenc", true: "aesdec"}[decrypt]
+		switch round {
+		case 0:
+			op = "pxor"
+		case aesRounds:
+			op += "last"
+		}
+		a.op("%s %%xmm1, %%xmm0", op)
+	}
+	a.op("movdqu %%xmm0, (%%rsi)")
+	a.clear("pxor %%%[1]s, %%%[1]s", "xmm0", "xmm1", "xmm2")
+	a.x86Return("eax")
+}
+
+// x86P256 multiplies by the key, one row for each of its four limbs.
+func x86P256(a *assembler) {
+	const limbs = 4
+	a.function("multiply", func() {
+		for i := range limbs {
+			key := a.x86Key(8*i, 8, "%r8")
+			for j := range limbs {
+				a.op("mov %d(%%rdi), %%rax; mulq %s", 8*j, key)
+				if j > 0 {
+					a.op("add %%r9, %%rax; adc $0, %%rdx")
+				}
+				if i > 0 {
+					a.op("add %d(%%rsi), %%rax; adc $0, %%rdx", 8*(i+j))
+				}
+				a.op("mov %%rax, %d(%%rsi); mov %%rdx, %%r9", 8*(i+j))
+			}
+			a.op("mov %%r9, %d(%%rsi)", 8*(i+limbs))
+		}
+		a.x86Return("eax", "edx", "r8d", "r9d")
+	})
+}
