@@ -33,10 +33,17 @@ type Stage struct {
 	Scan   *Scan   `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
 	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
 	Time   *Time   `json:"time,omitempty" title:"Time the guest on this machine"`
+
+	Injection      *Injection      `json:"injection,omitempty" title:"Inject code"`
+	KnownPlaintext *KnownPlaintext `json:"known_plaintext,omitempty" title:"Recover the ISR key from known code"`
+	Gadgets        *Gadgets        `json:"gadgets,omitempty" title:"Search the text for gadgets"`
+	Overread       *Overread       `json:"overread,omitempty" title:"Read the text as data"`
 }
 
 // Defences has a section for each defence that was applied.
 type Defences struct {
+	ISR *ISR `json:"isr,omitempty" title:"Randomise the instruction set"`
+	MPK *MPK `json:"mpk,omitempty" title:"Make the text execute-only"`
 }
 
 // A Section is the record of one experiment or defence.

@@ -15,6 +15,7 @@ import (
 	"keyhole/emu/linux"
 	"keyhole/internal/cc"
 	"keyhole/internal/settings"
+	"keyhole/isr"
 	"keyhole/scenarios/guests"
 	"keyhole/scenarios/guests/leon3"
 )
@@ -127,6 +128,7 @@ type subject struct {
 	sha256       string
 	// installBaseline writes the original, held to the CPU features that the defence leaves.
 	installBaseline func(string) error
+	isr             *isr.Config // what Machine.ISR was made from
 }
 
 // Config builds the guest, without its defences, and returns how to run it.
@@ -167,8 +169,10 @@ func (s *Scenario) subject(ctx context.Context, stdin io.Reader) (guest subject,
 		c.Stdin = linux.Input(stdin)
 	}
 	guest = subject{withoutKey: c, sha256: hashProgram(c)}
-	guest.Config, err = s.giveKey(c)
-	return guest, err
+	if guest.Config, err = s.giveKey(c); err != nil {
+		return guest, err
+	}
+	return s.onHardware(guest)
 }
 
 func hashProgram(c linux.Config) string {

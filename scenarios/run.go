@@ -120,6 +120,7 @@ func (j *job) runSteps(ctx context.Context) error {
 		return err
 	}
 	j.original, j.result.Provenance.GuestSHA256 = guest, guest.sha256
+	j.warnOfTextReads(guest)
 	if err := j.runStage(ctx, "", guest, &j.result.Stage); err != nil {
 		return err
 	}

@@ -43,6 +43,11 @@ type Scenario struct {
 	Time    *Time    `toml:"time" help:"Time the guest on this machine's CPU, outside the sandbox, and against the original if there is a defence."`
 	Observe *Observe `toml:"observe" help:"Export what the observer sees, as .npy files with an index, to the folder observations."`
 
+	Injection      *Injection      `toml:"injection" help:"Inject code into the built-in guest victim, and count how it ends."`
+	KnownPlaintext *KnownPlaintext `toml:"known_plaintext" help:"Recover the ISR key from the encrypted text and some known code."`
+	Gadgets        *Gadgets        `toml:"gadgets" help:"Count the gadgets that a reader of the text finds."`
+	Overread       *Overread       `toml:"overread" help:"Count how much of the code a data read discloses."`
+
 	Defence Defence `toml:"defence" help:"The defences. Every experiment runs without them and with them."`
 	Expect  Expect  `toml:"expect" help:"Conditions on metrics, which decide the exit status."`
 
@@ -61,6 +66,8 @@ type Scenario struct {
 
 // Defence holds the defences, in the order in which they are applied.
 type Defence struct {
+	ISR *ISR `toml:"isr" help:"Instruction-set randomisation: code is ciphertext to data reads."`
+	MPK *MPK `toml:"mpk" help:"Execute-only text, by a protection key on every page that holds only code."`
 }
 
 // Secrets are the marks that need no help from the guest.
@@ -73,6 +80,8 @@ type Secrets struct {
 type Hardware struct {
 	Mode      string        `toml:"mode" enum:"xex,xts,counter" help:"xex, the default, and xts are deterministic. counter makes every write fresh, and is the negative control."`
 	BlockSize settings.Size `toml:"block_size" help:"The bytes whose ciphertext changes as one: a power of two from 8 to 256. The default is 16."`
+
+	ISR *Randomisation `toml:"isr" help:"Instruction-set randomisation for every run, without a control. See defence.isr."`
 }
 
 func (h *Hardware) model() memenc.Hardware {

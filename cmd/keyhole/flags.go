@@ -87,6 +87,7 @@ type hardwareFlags struct {
 	Missed       float64       `group:"Hardware" placeholder:"SHARE" help:"The share of its looks that do not happen, from 0 to 0.99."`
 	Period       uint64        `group:"Hardware" placeholder:"N" help:"Instructions between its looks: by default 1000 for snapshot and 1 for registers."`
 	FromStart    bool          `group:"Hardware" help:"Let it watch the whole run, and not only from the first secret on."`
+	isrFlags
 }
 
 func (f *hardwareFlags) apply(s *scenarios.Scenario) error {
@@ -98,7 +99,7 @@ func (f *hardwareFlags) apply(s *scenarios.Scenario) error {
 		return errors.New("the observer's flags need --observations DIR\n" +
 			"hint: a scan sees every store; to attack through an observer, use keyhole run --set observer.kind=NAME")
 	}
-	return nil
+	return f.isrFlags.apply(s)
 }
 
 // checkOutputs refuses, before the run, what could not be written after it.
