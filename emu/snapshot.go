@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"keyhole/emu/mpk"
 	"keyhole/emu/unicorn"
 )
 
@@ -18,14 +19,17 @@ type Snapshot struct {
 	pages                 map[uint64][]byte
 	random                map[string]rand.ChaCha8
 	executed, secretBytes uint64
+	keys                  mpk.Keys
+	texts                 map[uint64]pageText
 }
 
 // Snapshot copies the memory, the CPU, the instruction count and the random streams.
 func (m *Machine) Snapshot() *Snapshot {
 	s := &Snapshot{cpu: m.SaveCPU(nil), mappings: slices.Clone(m.mappings), executed: m.Executed(),
-		secretBytes: m.secretBytes, pages: map[uint64][]byte{}, random: map[string]rand.ChaCha8{}}
+		secretBytes: m.secretBytes, pages: map[uint64][]byte{}, random: map[string]rand.ChaCha8{},
+		keys: m.Keys, texts: map[uint64]pageText{}}
 	for addr, p := range m.pages {
-		s.pages[addr] = bytes.Clone(m.contents(p))
+		s.pages[addr], s.texts[addr] = bytes.Clone(m.contents(p)), p.pageText
 	}
 	for name, stream := range m.random {
 		s.random[name] = *stream
@@ -61,8 +65,10 @@ func (m *Machine) Restore(s *Snapshot) {
 			m.pages[addr] = &page{frame: frame}
 		}
 		copy(m.contents(m.pages[addr]), s.pages[addr])
+		m.pages[addr].pageText = s.texts[addr]
 	}
 	m.mappings, m.staleTLB, m.watched, m.secretBytes = slices.Clone(s.mappings), true, 0, s.secretBytes
+	m.Keys = s.keys
 	clear(m.random)
 	for name, stream := range s.random {
 		m.random[name] = &stream
@@ -81,6 +87,7 @@ func (m *Machine) firstContents(addr uint64) []byte {
 	contents := make([]byte, PageSize)
 	if mapping, _ := m.MappingAt(addr); addr-mapping.Start < uint64(len(mapping.Data)) {
 		copy(contents, mapping.Data[addr-mapping.Start:])
+		m.encryptText(contents, &mapping, addr)
 	}
 	return contents
 }

@@ -92,6 +92,7 @@ const (
 	eINVAL       errno = 22
 	eMFILE       errno = 24
 	eNOTTY       errno = 25
+	eNOSPC       errno = 28
 	eSPIPE       errno = 29
 	ePIPE        errno = 32
 	eRANGE       errno = 34

@@ -48,7 +48,7 @@ func (a *abi) find(name string) (systemCall, bool) {
 func (p *Process) systemCall() error {
 	m := p.Machine
 	number := uint64(uint32(m.Reg(p.abi.number)))
-	name, known := p.abi.names[number]
+	name, known := p.abi.name(number)
 	call, ok := p.hooks.calls[name]
 	if !ok {
 		call, ok = p.abi.find(name)

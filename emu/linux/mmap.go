@@ -167,7 +167,9 @@ func (p *Process) munmap(a args) (uint64, error) {
 	return 0, nil
 }
 
-func (p *Process) mprotect(a args) (uint64, error) {
+func (p *Process) mprotect(a args) (uint64, error) { return p.changeProtection(a, p.protect) }
+
+func (p *Process) changeProtection(a args, protect func(start, end uint64, perm emu.Perm)) (uint64, error) {
 	const growsDown = 0x01000000
 	start := a[0]
 	end, err := p.pages(start, a[1])
@@ -181,7 +183,7 @@ func (p *Process) mprotect(a args) (uint64, error) {
 	case a[2]&growsDown != 0:
 		start = p.overlapping(start, end)[0].Start
 	}
-	p.protect(start, end, emu.Perm(a[2])&allPerms)
+	protect(start, end, emu.Perm(a[2])&allPerms)
 	return 0, nil
 }
 

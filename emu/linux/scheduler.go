@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"keyhole/emu"
+	"keyhole/emu/mpk"
 	"keyhole/emu/unicorn"
 )
 
@@ -18,6 +19,7 @@ const never = math.MaxInt64
 type thread struct {
 	id        uint64
 	cpu       *unicorn.Context // while another thread runs
+	rights    mpk.Rights       // likewise
 	cpuShared bool             // with a snapshot
 	dead      bool
 	clearID   uint64 // where a zero and a wake-up announce its end
@@ -160,6 +162,7 @@ func (p *Process) switchTo(t *thread) {
 	}
 	p.saveCPU(p.current)
 	p.Machine.RestoreCPU(t.cpu)
+	p.Machine.SetRights(t.rights)
 	p.current = t
 	p.Machine.Note(emu.Note{Kind: emu.NoteThread, To: t.id - processID})
 }
@@ -168,7 +171,7 @@ func (p *Process) saveCPU(t *thread) {
 	if t.cpuShared {
 		t.cpu, t.cpuShared = nil, false
 	}
-	t.cpu = p.Machine.SaveCPU(t.cpu)
+	t.cpu, t.rights = p.Machine.SaveCPU(t.cpu), p.Machine.Keys.PKRU
 }
 
 func (p *Process) yield(args) (uint64, error) {

@@ -112,6 +112,7 @@ func (p *Process) fault(t emu.Trap) {
 	case emu.Arithmetic:
 		s.number, s.code, s.addr = sigFPE, divisionByZero, p.Machine.PC()
 	}
+	p.blameKey(&s)
 	if p.abi.faultSignal != nil {
 		s = p.abi.faultSignal(t, s)
 	}

@@ -100,6 +100,7 @@ var systemCalls = byName(map[string]systemCall{
 	"mmap":                       part((*Process).mmap, "no shared writable file; zeros beyond the end of a file; `MAP_SHARED` acts as `MAP_PRIVATE`"),
 	"munmap":                     whole((*Process).munmap),
 	"mprotect":                   whole((*Process).mprotect),
+	"asist_encrypt":              part((*Process).encryptCode, "ASIST's call, which exists only under ISR"),
 	"mremap":                     part((*Process).mremap, "no `MREMAP_DONTUNMAP`, and no old size of zero"),
 	"madvise":                    part((*Process).madvise, "only `MADV_DONTNEED` has an effect"),
 	"mlock mlock2 munlock msync": idle((*Process).checkMapped),
@@ -155,9 +156,9 @@ var systemCalls = byName(map[string]systemCall{
 
 	`clone3 rseq statx statfs fstatfs openat2 close_range copy_file_range sendfile splice fallocate membarrier memfd_create
 	memfd_secret mincore io_uring_setup epoll_pwait2 pidfd_open getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr
-	get_mempolicy set_mempolicy mbind pkey_alloc pkey_free pkey_mprotect map_shadow_stack mseal fchmodat2 preadv2 pwritev2
+	get_mempolicy set_mempolicy mbind map_shadow_stack mseal fchmodat2 preadv2 pwritev2
 	shmget semget msgget keyctl add_key request_key perf_event_open seccomp landlock_create_ruleset inotify_init inotify_init1
-	capget`: {run: fails(eNOSYS), support: absent},
+	capget pkey_alloc pkey_free pkey_mprotect`: {run: fails(eNOSYS), support: absent},
 
 	`socket socketpair`: {run: fails(eACCES), support: denied},
 	`connect bind listen accept accept4 sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt

@@ -18,8 +18,11 @@ var amd64 = &abi{
 	args:   []unicorn.Register{unicorn.RDI, unicorn.RSI, unicorn.RDX, unicorn.R10, unicorn.R8, unicorn.R9},
 	names:  x86Names(),
 	own: map[string]systemCall{
-		"arch_prctl":   part(archPrctl, "the bases of fs and gs"),
-		"rt_sigreturn": whole(leaveX86Handler),
+		"arch_prctl":    part(archPrctl, "the bases of fs and gs"),
+		"rt_sigreturn":  whole(leaveX86Handler),
+		"pkey_alloc":    whole((*Process).allocateKey),
+		"pkey_free":     whole((*Process).freeKey),
+		"pkey_mprotect": whole((*Process).protectWithKey),
 	},
 	finish: func(m *emu.Machine, value uint64, e errno) {
 		if e != 0 {
@@ -38,12 +41,12 @@ var amd64 = &abi{
 		m.SetReg(unicorn.RSP, sp)
 		m.SetReg(unicorn.RAX, 0)
 		m.SetPC(function)
-		return m.Write(sp, binary.LittleEndian.AppendUint64(nil, back))
+		return m.Write(sp, binary.LittleEndian.AppendUint64(nil, m.CryptReturn(back)))
 	},
 	returnAddress: func(m *emu.Machine) (uint64, error) {
 		var word [8]byte
 		err := m.Read(m.Reg(unicorn.RSP), word[:])
-		return binary.LittleEndian.Uint64(word[:]), err
+		return m.CryptReturn(binary.LittleEndian.Uint64(word[:])), err
 	},
 
 	setTLS:       func(m *emu.Machine, addr uint64) { m.SetReg(unicorn.FSBase, addr) },

@@ -78,11 +78,11 @@ func enterX86Handler(p *Process, s signal, a action, mask signalSet) error {
 		trapNumber, errorCode = pageFault, map[emu.Perm]uint64{emu.Read: 4, emu.Write: 6, emu.Exec: 20}[s.trap.Need]
 	}
 	err := cmp.Or(
-		m.Write(frame, append(p.words(a.restorer, 0, 0), p.stackBytes(stack, sp)...)),
+		m.Write(frame, append(p.words(m.CryptReturn(a.restorer), 0, 0), p.stackBytes(stack, sp)...)),
 		spill(m, context+contextRegisters, x86Saved),
 		m.Write(context+contextSegments, p.words(userSegments, errorCode, trapNumber, uint64(mask), s.trap.Addr, float)),
 		m.Write(context+contextMask, append(p.setBytes(mask), p.info(s)...)),
-		saveFloat(m, float))
+		saveFloat(m, float), p.saveRights(float))
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func leaveX86Handler(p *Process, _ args) (uint64, error) {
 		m.SetReg(unicorn.RFLAGS, m.Reg(unicorn.RFLAGS)&userFlags|fixedFlags)
 	}
 	if err == nil && float[0] != 0 {
-		err = restoreFloat(m, float[0])
+		err = cmp.Or(restoreFloat(m, float[0]), p.restoreRights(float[0]))
 	}
 	if p.current.mask = mask; err != nil {
 		p.force(signal{number: sigSEGV, code: fromKernel, cause: "it returned from a handler with a damaged signal frame"})
