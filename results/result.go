@@ -42,8 +42,9 @@ type Stage struct {
 
 // Defences has a section for each defence that was applied.
 type Defences struct {
-	ISR *ISR `json:"isr,omitempty" title:"Randomise the instruction set"`
-	MPK *MPK `json:"mpk,omitempty" title:"Make the text execute-only"`
+	Harden *Hardening `json:"harden,omitempty" title:"Rewrite the program to mask what it stores"`
+	ISR    *ISR       `json:"isr,omitempty" title:"Randomise the instruction set"`
+	MPK    *MPK       `json:"mpk,omitempty" title:"Make the text execute-only"`
 }
 
 // A Section is the record of one experiment or defence.

@@ -66,8 +66,9 @@ type Scenario struct {
 
 // Defence holds the defences, in the order in which they are applied.
 type Defence struct {
-	ISR *ISR `toml:"isr" help:"Instruction-set randomisation: code is ciphertext to data reads."`
-	MPK *MPK `toml:"mpk" help:"Execute-only text, by a protection key on every page that holds only code."`
+	Harden *Harden `toml:"harden" help:"Rewrite the program to mask what it stores. The result is kept as the file hardened."`
+	ISR    *ISR    `toml:"isr" help:"Instruction-set randomisation: code is ciphertext to data reads."`
+	MPK    *MPK    `toml:"mpk" help:"Execute-only text, by a protection key on every page that holds only code."`
 }
 
 // Secrets are the marks that need no help from the guest.

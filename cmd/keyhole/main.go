@@ -22,13 +22,19 @@ import (
 type commands struct {
 	Exec       execCommand       `cmd:"" help:"Run a guest. Its input, output and exit status pass through."`
 	Scan       scanCommand       `cmd:"" help:"Find the instructions that leak secrets through ciphertext."`
+	Harden     hardenCommand     `cmd:"" help:"Rewrite a program so that it masks what it stores."`
 	Vault      vaultCommand      `cmd:"" help:"Keep keys in concealed instructions (iVault)."`
 	Run        runCommand        `cmd:"" help:"Run scenarios: TOML files or built-in names."`
+	Tables     tablesCommand     `cmd:"" help:"Reproduce the papers' tables and figures, or make your own."`
+	Merge      mergeCommand      `cmd:"" help:"Join the shards of a sweep, of tables or of a trace campaign."`
+	Diff       diffCommand       `cmd:"" help:"Compare two sets of results."`
+	Render     renderCommand     `cmd:"" help:"Turn a JSON record into the other formats."`
 	List       listCommand       `cmd:"" help:"List the built-in scenarios."`
 	Init       initCommand       `cmd:"" help:"Write a commented scenario for a program."`
 	Doctor     doctorCommand     `cmd:"" help:"Check the set-up, and name what to install."`
 	Version    versionCommand    `cmd:"" help:"Print the versions of keyhole and its engine."`
 	Completion completionCommand `cmd:"" help:"Print a completion script for a shell."`
+	Worker     workerCommand     `cmd:"" hidden:"" help:"Carry out one run of a batch."`
 	Complete   completeCommand   `cmd:"" hidden:"" help:"Print what may follow some words."`
 }
 
@@ -43,6 +49,12 @@ const (
 )
 
 func (e exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+// statusOf gives the exit status that err stands for, unless err has yet to be reported.
+func statusOf(err error) (status exit, reported bool) {
+	status, reported = errors.AsType[exit](err)
+	return status, reported || err == nil
+}
 
 func exitIf(found bool) error {
 	if found {
@@ -65,7 +77,7 @@ func main() {
 
 func execute(ctx context.Context, args []string) exit {
 	err := dispatch(ctx, args)
-	if status, ok := errors.AsType[exit](err); ok || err == nil {
+	if status, reported := statusOf(err); reported {
 		return status
 	}
 	if ctx.Err() != nil {

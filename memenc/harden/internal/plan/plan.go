@@ -1,7 +1,10 @@
 // Package plan is what the analysis hands to the rewriter of an ISA, and what it gets back.
 package plan
 
-import "keyhole/emu/image"
+import (
+	"keyhole/emu/image"
+	"keyhole/memenc/harden/internal/ehframe"
+)
 
 // Variant is a way of keeping masks.
 type Variant struct {
@@ -32,8 +35,9 @@ const (
 
 // Site is what training saw of one instruction.
 type Site struct {
-	Entered       bool // a block started here
+	Entered       bool // control came here other than from the instruction before
 	Loads, Stores Class
+	Writes        uint64 // how many stores it made
 	// Residues has bit i set if a store went to an address that is i modulo 8.
 	Residues uint8
 	// Plain allows the instruction to store without a mask.
@@ -42,7 +46,8 @@ type Site struct {
 
 // Module is one ELF file of a program.
 type Module struct {
-	Image *image.Image
+	Image     *image.Image
+	Functions ehframe.Functions
 	// Sites holds the instructions that ran, by link-time address.
 	Sites       map[uint64]*Site
 	Interpreter bool
@@ -53,6 +58,8 @@ type Program struct {
 	Modules []*Module // the executable first
 	Variant Variant
 	PRNG    string
+	// MaskAll forbids the rewriter to leave a store plain on the evidence of training.
+	MaskAll bool
 }
 
 // File is a rewritten module.

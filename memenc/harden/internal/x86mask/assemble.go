@@ -148,3 +148,10 @@ func (a *assembler) branch(o opcode) hole {
 func (a *assembler) fill(h hole, target uint64) {
 	binary.LittleEndian.PutUint32(a.code[h-4:], uint32(target-a.base-uint64(h)))
 }
+
+// bind makes branches lead here.
+func (a *assembler) bind(holes []hole) {
+	for _, h := range holes {
+		a.fill(h, a.here())
+	}
+}

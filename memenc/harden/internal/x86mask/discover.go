@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"keyhole/internal/zydis"
-	"keyhole/memenc/harden/internal/ehframe"
 	"keyhole/memenc/harden/internal/plan"
 )
 
@@ -77,7 +76,7 @@ func textSpan(file *elf.File) (start, end uint64) {
 
 // discover sweeps the code from end to end, and again from each address that anything
 // suggests. Data taken for code does no harm, as the old bytes stay readable.
-func discover(m *plan.Module, functions ehframe.Functions) *listing {
+func discover(m *plan.Module) *listing {
 	l := &listing{Module: m}
 	l.start, l.end = textSpan(m.Image.ELF)
 	l.index = make([]int32, l.end-l.start)
@@ -118,7 +117,7 @@ func discover(m *plan.Module, functions ehframe.Functions) *listing {
 			}
 		}
 	}
-	for _, f := range functions {
+	for _, f := range m.Functions {
 		seeds = append(seeds, f.Start)
 	}
 	for _, s := range m.Image.Symbols() {

@@ -59,7 +59,8 @@ const (
 // scheme is what all the modules of a program must agree on.
 type scheme struct {
 	plan.Variant
-	prng string
+	prng    string
+	maskAll bool
 	// transparent calls push the old return address, which exception unwinding needs.
 	transparent bool
 }

@@ -6,8 +6,9 @@ import (
 	"keyhole/internal/zydis"
 )
 
-// plain reports whether the instruction may store without a mask.
-func (t *translator) plain() bool { return t.fast && t.node.site.Plain }
+// plain reports whether the instruction may store without a mask. A push
+// may not: what it saves is its caller's, and another caller may have a secret there.
+func (t *translator) plain() bool { return t.fast && t.node.site.Plain && t.in.Mnemonic != "push" }
 
 // markPublic says that m holds plain bytes.
 func (t *translator) markPublic(m operand) {

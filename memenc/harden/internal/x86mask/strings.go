@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"keyhole/internal/zydis"
+	"keyhole/memenc/harden/internal/plan"
 )
 
 // stringOperation rewrites movs, stos, lods, cmps and scas as a loop of ordinary accesses.
@@ -15,7 +16,7 @@ func (t *translator) stringOperation() {
 			t.fail("it is a string instruction with a segment")
 		}
 	}
-	if kind == "stos" && t.plain() {
+	if kind == "stos" && t.fast && t.node.site.Stores == plan.Public && !t.maskAll {
 		t.fillPlainly()
 		return
 	}
@@ -43,9 +44,7 @@ func (t *translator) stringOperation() {
 		t.add(zydis.RCX, -1)
 		t.fill(t.branch(again), top)
 	}
-	for _, exit := range exits {
-		t.fill(exit, t.here())
-	}
+	t.bind(exits)
 }
 
 // stringElement does one round, and returns the registers that then move on.

@@ -23,18 +23,16 @@ import (
 
 // Rewrite returns a file for each module of the program.
 func Rewrite(ctx context.Context, p *plan.Program) ([]plan.File, error) {
-	s := scheme{Variant: p.Variant, prng: p.PRNG}
-	functions := make([]ehframe.Functions, len(p.Modules))
-	for i, m := range p.Modules {
-		functions[i] = ehframe.Read(m.Image)
-		s.transparent = s.transparent || slices.ContainsFunc(functions[i], func(f ehframe.Function) bool { return f.Catches })
+	s := scheme{Variant: p.Variant, prng: p.PRNG, maskAll: p.MaskAll}
+	for _, m := range p.Modules {
+		s.transparent = s.transparent || slices.ContainsFunc(m.Functions, func(f ehframe.Function) bool { return f.Catches })
 	}
 	files := make([]plan.File, len(p.Modules))
 	for i, m := range p.Modules {
 		w := &rewriter{scheme: s, module: m}
-		passes := []func(context.Context) error{w.open, w.translate(functions[i]), w.addCode}
+		passes := []func(context.Context) error{w.open, w.translate, w.addCode}
 		if i == 0 {
-			passes = []func(context.Context) error{w.open, w.addRuntime, w.translate(functions[i]), w.addCode, w.enterByRuntime(p)}
+			passes = []func(context.Context) error{w.open, w.addRuntime, w.translate, w.addCode, w.enterByRuntime(p)}
 		}
 		for _, pass := range passes {
 			if err := pass(ctx); err != nil {
@@ -108,15 +106,13 @@ func hasTextRelocations(file *elf.File) bool {
 	return len(marks) > 0 || len(options) > 0 && elf.DynFlag(options[0])&elf.DF_TEXTREL != 0
 }
 
-func (w *rewriter) translate(functions ehframe.Functions) func(context.Context) error {
-	return func(ctx context.Context) error {
-		w.header.Self = w.file.Free()
-		l := discover(w.module, functions)
-		l.findLiveness()
-		w.code = &translator{scheme: w.scheme, listing: l, readOnlyEnd: w.header.ReadOnlyEnd,
-			assembler: assembler{base: w.header.Self, code: make([]byte, codeAt), known: map[form][]byte{}}}
-		return w.code.translate(ctx)
-	}
+func (w *rewriter) translate(ctx context.Context) error {
+	w.header.Self = w.file.Free()
+	l := discover(w.module)
+	l.findLiveness()
+	w.code = &translator{scheme: w.scheme, listing: l, readOnlyEnd: w.header.ReadOnlyEnd,
+		assembler: assembler{base: w.header.Self, code: make([]byte, codeAt), known: map[form][]byte{}}}
+	return w.code.translate(ctx)
 }
 
 const codeSection = ".masked.text"

@@ -1,11 +1,11 @@
 /* System calls: the kernel must read plain bytes, and what it writes has no mask. */
 #include <asm/ioctls.h>
 #include <asm/prctl.h>
-#include <asm/signal.h>
 #include <linux/fcntl.h>
 #include <linux/futex.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
+#include <linux/signal.h>
 
 #include "runtime.h"
 

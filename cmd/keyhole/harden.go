@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"keyhole/scenarios"
+)
+
+type hardenCommand struct {
+	Out     string   `short:"o" required:"" placeholder:"OUT" help:"Where to write the hardened program. Any libraries go in OUT.libs."`
+	Variant string   `enum:"fast,base,enhanced,fast-wide" default:"fast-wide" help:"How masks are kept: ${enum}. Only enhanced and fast-wide leave no collision."`
+	PRNG    string   `enum:"rdrand,aes,xs128" default:"aes" help:"The generator of masks: ${enum}."`
+	MaskAll bool     `help:"Also mask the busy stores that training showed to be public."`
+	Train   []string `sep:"none" placeholder:"ARGS" help:"Add a training run with these arguments, quoted as for a shell. Repeatable."`
+	Redraws int      `default:"2" help:"How often to repeat each training run with other secrets."`
+	Checks  int      `default:"2" help:"On how many fresh secrets to check the result."`
+
+	Report bool   `group:"Report" help:"Show the whole analysis: tactics, memory objects and instructions."`
+	Format string `group:"Report" enum:"text,json" default:"text" help:"One of ${enum}."`
+	Quiet  bool   `group:"Report" short:"q" help:"Show no progress."`
+	guestFlags
+}
+
+func (*hardenCommand) Help() string {
+	return "The program's arguments are its training run. The exit status is 0 if OUT is as good as its variant allows, " +
+		"1 if OUT was written but collides where it should not, and 2 if nothing was written."
+}
+
+func (c *hardenCommand) Run(ctx context.Context) error {
+	s, err := c.scenario()
+	if err != nil {
+		return err
+	}
+	s.Defence.Harden = &scenarios.Harden{Variant: c.Variant, PRNG: c.PRNG, MaskAll: c.MaskAll, Train: c.Train,
+		Redraws: c.Redraws, Checks: c.Checks, Report: c.Report, Path: c.Out}
+	if err := s.CheckOutput(c.Out); err != nil {
+		return err
+	}
+	r, err := runScenario(ctx, s, scenarios.Options{Stdin: patientStdin{ctx}}, c.Quiet)
+	if err != nil {
+		return err
+	}
+	if c.Format == "json" {
+		err = r.Harden.WriteJSON(os.Stdout)
+	} else {
+		err = r.Harden.WriteText(os.Stdout, c.Report)
+	}
+	if err != nil {
+		return err
+	}
+	return exitIf(r.Harden.Widened && r.Harden.Collisions > 0)
+}

@@ -1,0 +1,123 @@
+// Package harden rewrites a program so that it masks what it stores, as in
+// Cipherfix: equal data then no longer gives equal ciphertext.
+package harden
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+
+	"keyhole/emu/linux"
+	"keyhole/memenc/harden/internal/plan"
+	"keyhole/memenc/harden/internal/x86mask"
+	"keyhole/results"
+)
+
+var variants = []plan.Variant{
+	{Name: "fast"},
+	{Name: "base", Secrecy: true},
+	{Name: "enhanced", Secrecy: true, Widen: true},
+	{Name: "fast-wide", Widen: true},
+}
+
+// None switches Options.Redraws or Options.Checks off.
+const None = -1
+
+// Options say how to harden. The zero value gives the defaults.
+type Options struct {
+	Variant string // fast, base, enhanced or, by default, fast-wide
+	PRNG    string // rdrand, xs128 or, by default, aes
+	// MaskAll also masks the busy stores that training showed to be public.
+	MaskAll bool
+	// Redraws is how often each training run is repeated with other secrets. The default is 2.
+	Redraws int
+	// Checks is how many fresh secrets the result is checked on. The default is 2.
+	Checks int
+	// Explain adds every instruction and memory object with secrets to the report.
+	Explain  bool
+	Progress func(detail string)
+}
+
+func (o Options) program() (*plan.Program, error) {
+	p := &plan.Program{PRNG: cmp.Or(o.PRNG, plan.AES), MaskAll: o.MaskAll}
+	i := slices.IndexFunc(variants, func(v plan.Variant) bool { return v.Name == cmp.Or(o.Variant, "fast-wide") })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no variant %q\nhint: use fast, base, enhanced or fast-wide", o.Variant)
+	}
+	if p.Variant = variants[i]; !slices.Contains([]string{plan.RDRAND, plan.AES, plan.XorShift}, p.PRNG) {
+		return nil, fmt.Errorf("there is no generator %q\nhint: use rdrand, aes or xs128", o.PRNG)
+	}
+	return p, nil
+}
+
+// A hardener carries one program through the passes.
+type hardener struct {
+	Options
+	*Program
+	training []linux.Config
+	firstRun *observations
+	objects  *objects // nil unless they are wanted
+}
+
+// Harden trains on the given runs of one program, rewrites it and its libraries, and checks the result.
+func Harden(ctx context.Context, training []linux.Config, o Options) (*Program, error) {
+	const defaultRepeats = 2
+	job, err := o.program()
+	if err != nil {
+		return nil, err
+	}
+	if len(training) == 0 {
+		return nil, errors.New("hardening needs a training run")
+	}
+	o.Redraws, o.Checks = max(0, cmp.Or(o.Redraws, defaultRepeats)), max(0, cmp.Or(o.Checks, defaultRepeats))
+	h := &hardener{Options: o, training: training, Program: &Program{plan: job, Report: &results.Hardening{
+		Version: results.HardeningVersion, Variant: job.Variant.Name, PRNG: job.PRNG, Widened: job.Variant.Widen}}}
+	if o.Explain {
+		h.objects = newObjects()
+	}
+	for _, pass := range []func(context.Context) error{h.train, h.choosePlainStores, h.rewrite, h.describe, h.check} {
+		if err := pass(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return h.Program, nil
+}
+
+func (h *hardener) progress(format string, args ...any) {
+	if h.Progress != nil {
+		h.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+// choosePlainStores spares a store its mask only where that pays, and where the
+// evidence is good: it was busy, and its whole function never moved a secret.
+func (h *hardener) choosePlainStores(context.Context) error {
+	const busy = 1000
+	for _, m := range h.plan.Modules {
+		touched := map[uint64]bool{}
+		for addr, site := range m.Sites {
+			if f, ok := m.Functions.At(addr); ok && (site.Loads|site.Stores)&plan.Secret != 0 {
+				touched[f.Start] = true
+			}
+		}
+		for addr, site := range m.Sites {
+			f, ok := m.Functions.At(addr)
+			site.Plain = ok && !touched[f.Start] && !h.MaskAll && site.Writes >= busy*uint64(h.Report.TrainingRuns)
+		}
+	}
+	return nil
+}
+
+func (h *hardener) rewrite(ctx context.Context) (err error) {
+	h.progress("rewriting")
+	switch machine := h.plan.Modules[0].Image.ELF.Machine; machine {
+	case elf.EM_X86_64:
+		h.files, err = x86mask.Rewrite(ctx, h.plan)
+	default:
+		err = fmt.Errorf("there is no rewriter for %s", machine)
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package sparcmask
+
+import v8 "keyhole/internal/sparcv8"
+
+// jump goes to an old address. Outside the code it must still fault as it did, however far away.
+func (t *translator) jump(to uint32) {
+	if _, ok := t.wordAt(to); ok {
+		t.emitLinked(goTo, to)
+		return
+	}
+	t.emit(setHigh(to, address), immediate(v8.Jmpl, address, lowBits(to), v8.G0), nop)
+}
+
+// transfer translates a jump with its delay slot. It falls through to whatever follows the slot.
+func (t *translator) transfer(w word) {
+	target := w.addr + uint32(w.Imm)
+	slot, ok := t.wordAt(w.addr + 4)
+	switch {
+	case w.Annul && w.Cond == v8.Always:
+		t.jump(target)
+	case w.Annul && w.Cond == v8.Never:
+	case !ok || slot.Delayed():
+		t.refuse(w, jumpInSlot)
+	case (w.Reads()|w.Writes())&scratch != 0:
+		t.refuse(w, usesScratch)
+	case w.Op == v8.Call:
+		t.call(w, slot, target)
+	case w.Op == v8.Jmpl:
+		t.indirect(w, slot)
+	default:
+		t.branch(w, slot, target)
+	}
+}
+
+func (t *translator) branch(w, slot word, target uint32) {
+	_, near := t.wordAt(target)
+	changesCodes := slot.CC || slot.Op == v8.Trap || slot.Op == v8.Ldfsr || slot.Op.Info().Class == v8.ClassFloat
+	switch {
+	case near && copied(slot):
+		t.emitLinked(w.Inst, target)
+		t.instruction(slot)
+	case near && !w.Annul && !changesCodes:
+		t.instruction(slot)
+		t.emitLinked(w.Inst, target)
+		t.emit(nop)
+	default:
+		t.onlyIf(w.Op, w.Cond, func() {
+			t.instruction(slot)
+			t.jump(target)
+		})
+		if !w.Annul {
+			t.instruction(slot)
+		}
+	}
+}
+
+// touches reports whether an instruction may depend on some registers or change them.
+func touches(w word, set v8.RegSet) bool {
+	return (w.Reads()|w.Writes())&set != 0 || w.Op.Info().Class == v8.ClassWindow || w.Op == v8.Trap
+}
+
+// call leaves the old address in %o7. Where it can it ends in a call, for the sake of whoever follows calls.
+func (t *translator) call(w, slot word, target uint32) {
+	if touches(slot, 1<<v8.O7) {
+		t.set(w.addr, v8.O7)
+		t.instruction(slot)
+		t.jump(target)
+		return
+	}
+	t.instruction(slot)
+	t.emit(setHigh(w.addr, address))
+	t.emitLinked(w.Inst, target)
+	t.emit(immediate(v8.Or, address, lowBits(w.addr), v8.O7))
+}
+
+// indirect jumps to the old address, which leads on to the new one.
+func (t *translator) indirect(w, slot word) {
+	if w.Rd == v8.G0 && copied(slot) {
+		t.emit(w.Inst)
+		t.instruction(slot)
+		return
+	}
+	if jump, ok := afterRestore(w.Inst, slot); ok {
+		t.instruction(slot)
+		t.emit(jump, nop)
+		return
+	}
+	if !touches(slot, w.Writes()) && slot.Writes()&w.Operands() == 0 {
+		t.instruction(slot)
+		t.emit(setHigh(w.addr, address), w.Inst, immediate(v8.Or, address, lowBits(w.addr), w.Rd))
+		return
+	}
+	held := t.runtime.addressOf("held_target")
+	t.emit(like(w.Inst, v8.Add, w.Rs1, low), setHigh(held, address), immediate(v8.St, address, lowBits(held), low))
+	t.set(w.addr, w.Rd)
+	t.instruction(slot)
+	t.emit(setHigh(held, address), immediate(v8.Ld, address, lowBits(held), address), immediate(v8.Jmpl, address, 0, v8.G0), nop)
+}
+
+// afterRestore gives the jump that does the same once the restore in its slot has run, as retl does for ret.
+func afterRestore(jump v8.Inst, slot word) (v8.Inst, bool) {
+	for _, r := range []*v8.Reg{&jump.Rs1, &jump.Rs2} {
+		if *r >= v8.I0 {
+			*r -= v8.I0 - v8.O0
+		} else if *r >= v8.O0 {
+			return jump, false
+		}
+	}
+	return jump, slot.Op == v8.Restore && jump.Rd == v8.G0 && slot.Writes()&jump.Operands() == 0
+}

@@ -1,0 +1,104 @@
+package sparcmask
+
+import (
+	"context"
+	"debug/elf"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+
+	"keyhole/emu/image"
+	"keyhole/internal/cc"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+const compiler = "sparc64-linux-gnu-gcc"
+
+//go:embed runtime
+var runtimeSources embed.FS
+
+// runtime is the code that a hardened program calls, linked for its place in that program.
+type runtime struct {
+	*image.Image
+	text
+}
+
+func (rt *runtime) addressOf(name string) uint32 { return uint32(rt.Lookup(name)[0].Addr) }
+
+func buildRuntime(ctx context.Context, exe *executable, variant plan.Variant) (*runtime, error) {
+	if _, err := exec.LookPath(compiler); err != nil {
+		return nil, fmt.Errorf("cannot find the compiler %s\nhint: hardening for SPARC needs Debian's gcc-multilib-sparc64-linux-gnu", compiler)
+	}
+	start := exe.runtimeAt()
+	job := cc.Job{
+		Compiler: compiler,
+		Headers:  []cc.File{{Name: "layout.h", Data: layoutHeader(exe, variant)}},
+		Flags: []string{"-m32", "-mcpu=v8", "-O2", "-Wall", "-Werror", "-static", "-fno-pie", "-no-pie", "-nostdlib", "-ffreestanding",
+			"-msoft-float", "-fno-stack-protector", "-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns",
+			"-fno-asynchronous-unwind-tables", "-ffixed-g5", "-ffixed-g6", "-ffixed-g7",
+			fmt.Sprintf("-Wl,-z,noexecstack,--build-id=none,-Ttext=%#x,-Tbss=%#x", start, exe.variablesAt)},
+	}
+	entries, _ := fs.ReadDir(runtimeSources, "runtime") // they are embedded
+	for _, entry := range entries {
+		data, _ := runtimeSources.ReadFile("runtime/" + entry.Name())
+		if file := (cc.File{Name: entry.Name(), Data: data}); path.Ext(file.Name) == ".h" {
+			job.Headers = append(job.Headers, file)
+		} else {
+			job.Sources = append(job.Sources, file)
+		}
+	}
+	built, err := cc.Build(ctx, job)
+	if err != nil {
+		return nil, fmt.Errorf("building the runtime: %w", err)
+	}
+	data, err := os.ReadFile(built)
+	if err != nil {
+		return nil, err
+	}
+	img, err := image.Parse("runtime", data, nil)
+	if err != nil {
+		return nil, err
+	}
+	rt := &runtime{img, text{addr: start}}
+	for _, s := range img.ELF.Sections {
+		if s.Flags&elf.SHF_ALLOC != 0 && s.Type == elf.SHT_PROGBITS && s.Size > 0 {
+			if s.Flags&elf.SHF_WRITE != 0 || s.Addr < uint64(rt.end()) {
+				return nil, fmt.Errorf("this compiler gave the runtime a section %s, which has no place", s.Name)
+			}
+			rt.data = append(rt.data, make([]byte, s.Addr-uint64(rt.end()))...)
+			rt.data = append(rt.data, img.At(s.Addr)[:s.Size]...)
+		}
+	}
+	rt.data = padded(rt.data, 4)
+	return rt, nil
+}
+
+func layoutHeader(exe *executable, variant plan.Variant) (h []byte) {
+	define := func(name string, value any) { h = fmt.Appendf(h, "#define %s %s\n", name, value) }
+	number := func(name string, value uint32) { define(name, fmt.Sprintf("%#x", value)) }
+	number("MASK_OFFSET", maskOffset)
+	number("SECRECY_OFFSET", secrecyOffset)
+	number("SECRECY", map[bool]uint32{true: 1}[variant.Secrecy])
+	number("WIDEN", map[bool]uint32{true: 1}[variant.Widen])
+	number("ENTRY", exe.header.Entry)
+	number("OLD_CODE", exe.oldCodeAt())
+	number("STOP_STATUS", plan.StopStatus)
+	define("STOP_PREFIX", fmt.Sprintf("%q", plan.StopPrefix))
+	var segments, texts, messages []byte
+	for _, p := range exe.loads() {
+		segments = fmt.Appendf(segments, "{%#x, %#x},", p.Vaddr, p.Vaddr+p.Memsz)
+	}
+	for _, x := range exe.texts {
+		texts = fmt.Appendf(texts, "{%#x, %#x},", x.addr, x.end())
+	}
+	for _, message := range reasons {
+		messages = fmt.Appendf(messages, "%q,", message)
+	}
+	define("SEGMENTS", segments)
+	define("TEXTS", texts)
+	define("REASONS", messages)
+	return h
+}

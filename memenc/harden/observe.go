@@ -1,0 +1,100 @@
+package harden
+
+import (
+	"keyhole/emu"
+	"keyhole/emu/taint"
+	"keyhole/memenc/harden/internal/plan"
+	"keyhole/results"
+)
+
+// observations are what one run showed.
+type observations struct {
+	instrs      []observed // by id
+	covered     []int      // by block: how many of its instructions have run
+	fallsTo     uint64
+	afterSecret bool
+	accesses    results.Accesses
+	objects     *objects
+}
+
+type observed struct {
+	in *emu.Instr
+	plan.Site
+	lateWrites uint64 // from the first secret on
+	merged     *plan.Site
+}
+
+func grown[T any](list []T, i int) []T {
+	if i >= len(list) {
+		return append(list, make([]T, i+1-len(list))...)
+	}
+	return list
+}
+
+func (o *observations) block(b *emu.Block, count int) {
+	if count == 0 {
+		return
+	}
+	if o.covered = grown(o.covered, b.ID); o.covered[b.ID] < count {
+		o.covered[b.ID] = count
+		for _, in := range b.Instrs[:count] {
+			o.instrs = grown(o.instrs, in.ID)
+			o.instrs[in.ID].in = in
+		}
+	}
+	first, last := b.Instrs[0], b.Instrs[count-1]
+	if first.Addr != o.fallsTo {
+		o.instrs[first.ID].Entered = true
+	}
+	if o.fallsTo = last.Addr + uint64(last.Length); o.objects != nil {
+		o.objects.layout.Block(b, count)
+	}
+}
+
+func classOf(secret emu.Bytes) plan.Class {
+	if secret != 0 {
+		return plan.Secret
+	}
+	return plan.Public
+}
+
+func (o *observations) load(in *emu.Instr, addr uint64, size int, secret emu.Bytes) {
+	o.instrs[in.ID].Loads |= classOf(secret)
+	if o.afterSecret {
+		o.accesses.Reads++
+	}
+	if secret != 0 {
+		o.accesses.SecretReads++
+		o.objects.secret(addr, secret)
+	}
+}
+
+func (o *observations) store(s *taint.Store) {
+	if o.objects != nil {
+		o.objects.layout.Store(s.Instr, s.Addr)
+		o.objects.secret(s.Addr, s.Secret)
+	}
+	if s.Instr == nil {
+		return
+	}
+	site := &o.instrs[s.Instr.ID]
+	site.Stores |= classOf(s.Secret)
+	site.Residues |= 1 << (s.Addr % 8)
+	if site.Writes++; o.afterSecret {
+		site.lateWrites++
+		o.accesses.Writes++
+	}
+	if s.Secret != 0 {
+		o.accesses.SecretWrites++
+		if s.Size == 1 {
+			o.accesses.SecretByteWrites++
+		}
+	}
+}
+
+func (o *observations) note(n *emu.Note) {
+	o.afterSecret = o.afterSecret || n.Kind == emu.NoteSecret
+	if o.objects != nil {
+		o.objects.note(n)
+	}
+}

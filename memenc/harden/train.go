@@ -1,0 +1,137 @@
+package harden
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"keyhole/emu/image"
+	"keyhole/emu/linux"
+	"keyhole/emu/taint"
+	"keyhole/internal/redraw"
+	"keyhole/memenc/harden/internal/ehframe"
+	"keyhole/memenc/harden/internal/plan"
+)
+
+var errNoSecret = errors.New("nothing was secret in any training run, so the result could not be checked\n" +
+	"hint: use --secret-file or --secret-symbol, or call VALGRIND_MAKE_MEM_UNDEFINED or classify in the guest")
+
+// train merges what each run shows, with its own secrets and with others.
+func (h *hardener) train(ctx context.Context) error {
+	var secretRuns []linux.Config
+	for i, c := range h.training {
+		c.Stdout, c.Stderr, c.Writable = nil, nil, nil
+		ran, err := h.trainOn(ctx, c, h.objects)
+		if err != nil {
+			return err
+		}
+		if ran.Signal != 0 {
+			return fmt.Errorf("training run %d ended with signal %d\n%s", i+1, ran.Signal, ran.Crash)
+		}
+		if ran.Status != 0 {
+			h.Report.Warnings = append(h.Report.Warnings, fmt.Sprintf("training run %d exited with status %d", i+1, ran.Status))
+		}
+		if ran.SecretBytes == 0 {
+			continue
+		}
+		c.MaxInstructions = budgetAfter(ran)
+		secretRuns = append(secretRuns, c)
+		for n := 1; n <= h.Redraws; n++ {
+			other, err := redraw.Other(c, n)
+			if err == nil {
+				_, err = h.trainOn(ctx, other, nil)
+			}
+			if err != nil && !errors.Is(err, linux.ErrBudget) { // a malformed secret may send a guest round a loop
+				return fmt.Errorf("training with another secret: %w", err)
+			}
+		}
+	}
+	if h.training = secretRuns; len(secretRuns) == 0 {
+		return errNoSecret
+	}
+	return nil
+}
+
+func budgetAfter(ran *linux.Result) uint64 { return 100_000_000 + 30*ran.Executed }
+
+func (h *hardener) trainOn(ctx context.Context, c linux.Config, objects *objects) (*linux.Result, error) {
+	arch, err := linux.Arch(c)
+	if err != nil {
+		return nil, err
+	}
+	seen, tracker := &observations{objects: objects}, taint.New(arch, taint.Options{})
+	tracker.Observer = taint.Observer{Block: seen.block, Load: seen.load, Store: seen.store, Note: seen.note}
+	c.Machine.Consumer, c.Machine.TraceAll, c.TrackHeap = tracker, true, objects != nil
+	c.Progress = func(executed uint64) {
+		h.progress("training run %d, %d million instructions", h.Report.TrainingRuns+1, executed/1e6)
+	}
+	objects.startRun()
+	ran, err := linux.Run(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if h.Report.TrainingRuns++; h.Report.TrainingRuns == 1 {
+		h.Report.Accesses, h.firstRun = seen.accesses, seen
+	}
+	return ran, cmp.Or(refusal(ran), h.merge(ran, seen))
+}
+
+// refusal names what would come between a store and the store of its mask.
+func refusal(ran *linux.Result) error {
+	const why = "could read a value between its store and that of its mask"
+	switch {
+	case ran.Threads > 0:
+		return errors.New("the program starts threads, and one " + why + "\nhint: harden a single-threaded build")
+	case len(ran.Handlers) > 0:
+		return fmt.Errorf("the program has a handler for signal %d, which %s", ran.Handlers[0], why)
+	}
+	return nil
+}
+
+// module finds a file by its name, by which the hardened dynamic linker will find it too.
+func (h *hardener) module(img *image.Image) (*plan.Module, error) {
+	for _, m := range h.plan.Modules {
+		if path.Base(m.Image.Path) != path.Base(img.Path) {
+			continue
+		}
+		if !bytes.Equal(m.Image.Data, img.Data) {
+			return nil, fmt.Errorf("the program loads two different files named %s", path.Base(img.Path))
+		}
+		return m, nil
+	}
+	m := &plan.Module{Image: img, Functions: ehframe.Read(img), Sites: map[uint64]*plan.Site{}}
+	h.plan.Modules = append(h.plan.Modules, m)
+	return m, nil
+}
+
+func (h *hardener) merge(ran *linux.Result, seen *observations) error {
+	modules := map[*image.Image]*plan.Module{}
+	for i, img := range ran.Images {
+		m, err := h.module(img)
+		if err != nil {
+			return err
+		}
+		if i == 0 && m != h.plan.Modules[0] {
+			return errors.New("the training runs are of different programs")
+		}
+		modules[img], m.Interpreter = m, m.Interpreter || img == ran.Interpreter
+	}
+	for _, o := range seen.instrs {
+		if o.in == nil {
+			continue
+		}
+		m, addr := modules[o.in.Image], o.in.Addr-o.in.Bias
+		if m == nil {
+			return fmt.Errorf("the program runs code at %#x that is in no file, and so cannot be rewritten", o.in.Addr)
+		}
+		site := cmp.Or(m.Sites[addr], new(plan.Site))
+		m.Sites[addr], o.merged = site, site
+		site.Entered, site.Writes = site.Entered || o.Entered, site.Writes+o.Writes
+		site.Loads, site.Stores, site.Residues = site.Loads|o.Loads, site.Stores|o.Stores, site.Residues|o.Residues
+		seen.instrs[o.in.ID] = o
+	}
+	return nil
+}

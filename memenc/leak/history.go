@@ -1,0 +1,133 @@
+package leak
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// digest stands for a block's ciphertext: a 63-bit hash of its address and contents, even and never 0.
+type digest uint64
+
+// heldSecret is set in the history's copy of a digest if the block had secret bytes when it last showed it.
+const heldSecret = 1
+
+func finish(state uint64) digest { return digest(max(state&^heldSecret, 2)) }
+
+// fold is a 128-bit product with its halves joined, which mixes well and costs one multiplication.
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
+
+// absorb never multiplies data by data, so that no value of one word can cancel another.
+func absorb(state, word uint64) uint64 {
+	return fold(fold(state^word, 0x9e3779b97f4a7c15), 0xd6e8feb86659fd93)
+}
+
+func addressState(addr uint64) uint64 { return fold(addr^0x243f6a8885a308d3, 0xbf58476d1ce4e5b9) }
+
+func digestOf(addr uint64, contents []byte) digest {
+	state := addressState(addr)
+	for ; len(contents) >= 8; contents = contents[8:] {
+		state = absorb(state, binary.LittleEndian.Uint64(contents))
+	}
+	return finish(state)
+}
+
+// history is the set of digests seen, in an open-addressed table that grows up to a limit.
+// When that is full, new digests push old ones out, so that repeats may be missed but not invented.
+type history struct {
+	memory []byte
+	words  []uint64 // a digest in each slot and then, if wide, a value
+	wide   uint     // 1 if slots have a value
+	shift  uint     // a digest's home slot is its top bits, so that growing moves through memory in order
+	used   int
+	room   int // slots that may be used at this size
+	limit  int // in bytes
+	full   bool
+	err    error
+}
+
+const (
+	firstHistoryBytes = 1 << 18
+	// Once the table is full, a digest lives within this many slots of its home.
+	fullWindow = 4
+)
+
+func newHistory(limit int, withValues bool) (*history, error) {
+	h := &history{limit: 1 << (bits.Len(uint(limit)) - 1)}
+	if withValues {
+		h.wide = 1
+	}
+	size := h.limit
+	for size > firstHistoryBytes {
+		size /= 4
+	}
+	return h, h.allocate(size)
+}
+
+// allocate takes memory outside Go's heap, where it can be given back at once and have huge pages.
+func (h *history) allocate(size int) error {
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return fmt.Errorf("no memory for %d MiB of history: %w", size>>20, err)
+	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only faster
+	slots := size / 8 >> h.wide
+	h.memory, h.words = memory, unsafe.Slice((*uint64)(unsafe.Pointer(&memory[0])), size/8)
+	h.shift, h.used, h.room = uint(65-bits.Len(uint(slots))), 0, slots/2
+	if size == h.limit {
+		h.room += slots / 4
+	}
+	return nil
+}
+
+func (h *history) close() { _ = unix.Munmap(h.memory) }
+
+func (h *history) home(d digest) uint64 { return uint64(d) >> (h.shift & 63) << (h.wide & 1) }
+
+// visit adds a digest with a value. If it was there, visit returns the old copy and the old value.
+func (h *history) visit(d digest, value uint64) (seen digest, old uint64) {
+	words, step := h.words, uint64(1)<<(h.wide&1)
+	at, mask := h.home(d), uint64(len(words)-1)
+	for probes := uint64(1); words[at]^uint64(d) > heldSecret && words[at] != 0; probes++ {
+		if h.full && probes == fullWindow {
+			at = (at - uint64(d)>>1%fullWindow*step) & mask
+			break
+		}
+		at = (at + step) & mask
+	}
+	if words[at]^uint64(d) <= heldSecret {
+		seen = digest(words[at])
+	}
+	words[at] = uint64(d)
+	if step > 1 {
+		old, words[at+1] = words[at+1], value
+	}
+	if seen == 0 {
+		if h.used++; h.used == h.room {
+			h.grow()
+		}
+	}
+	return seen, old
+}
+
+func (h *history) grow() {
+	old := *h
+	if len(h.memory) < h.limit {
+		h.err = h.allocate(4 * len(h.memory))
+	}
+	if h.full = len(h.memory) == len(old.memory); h.full {
+		return
+	}
+	for at := 0; at < len(old.words); at += 1 << h.wide {
+		if old.words[at] != 0 {
+			h.visit(digest(old.words[at]), old.words[at+int(h.wide)])
+		}
+	}
+	old.close()
+}
