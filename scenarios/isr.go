@@ -129,7 +129,7 @@ func (j *job) warnOfTextReads(guest subject) {
 	var once sync.Once
 	guest.Machine.ISR.OnTextRead = func(m *emu.Machine, addr uint64) {
 		once.Do(func() {
-			_, _ = fmt.Fprintf(j.options.Stderr, "keyhole: the guest reads its text as data, in the page of %s, and gets ciphertext\n"+
+			_, _ = fmt.Fprintf(j.options.Stderr, "keyhole: the guest reads its text as data, at %s, and gets ciphertext\n"+
 				"hint: a program that keeps tables in .text computes wrongly under ISR\n", m.Where(addr))
 		})
 	}

@@ -12,6 +12,7 @@ package unicorn
 #cgo LDFLAGS: -Wl,--wrap=helper_le_lduw_mmu_x86_64 -Wl,--wrap=helper_le_stw_mmu_x86_64
 #cgo LDFLAGS: -Wl,--wrap=helper_le_ldul_mmu_x86_64 -Wl,--wrap=helper_le_stl_mmu_x86_64
 #cgo LDFLAGS: -Wl,--wrap=helper_le_ldq_mmu_x86_64 -Wl,--wrap=helper_le_stq_mmu_x86_64
+#cgo LDFLAGS: -Wl,--wrap=unicorn_fill_tlb_x86_64 -Wl,--wrap=unicorn_fill_tlb_sparc
 #include <stdlib.h>
 #include "hooks.h"
 */

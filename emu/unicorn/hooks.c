@@ -15,8 +15,7 @@ static void stop(engine *e, int why, uint64_t detail) {
   uc_emu_stop(e->uc);
 }
 
-static bool on_tlb_fill(uc_engine *uc, uint64_t addr, uc_mem_type type, uc_tlb_entry *out, void *data) {
-  engine *e = data;
+static bool translate(engine *e, uint64_t addr, uc_mem_type type, uc_tlb_entry *out) {
   unsigned perm = type == UC_MEM_FETCH ? UC_PROT_EXEC : type == UC_MEM_WRITE ? UC_PROT_WRITE : UC_PROT_READ;
   tlb_entry *t = tlb_slot(e, addr);
   if (!tlb_allows(t, addr, perm)) {
@@ -32,7 +31,25 @@ static bool on_tlb_fill(uc_engine *uc, uint64_t addr, uc_mem_type type, uc_tlb_e
 
 bool engine_translate(engine *e, uint64_t addr, uc_mem_type type) {
   uc_tlb_entry ignored;
-  return on_tlb_fill(e->uc, addr, type, &ignored, e);
+  return translate(e, addr, type, &ignored);
+}
+
+/* Unicorn tells its hook only the page, and a fault needs the address. */
+static __thread uint64_t filling;
+
+#define FILL_TLB(arch)                                                                                            \
+  bool __real_unicorn_fill_tlb_##arch(void *, uint64_t, int, int, int, bool, uintptr_t);                          \
+  bool __wrap_unicorn_fill_tlb_##arch(void *cpu, uint64_t addr, int size, int access, int mmu, bool probe,        \
+                                      uintptr_t from) {                                                           \
+    filling = addr;                                                                                               \
+    return __real_unicorn_fill_tlb_##arch(cpu, addr, size, access, mmu, probe, from);                             \
+  }
+
+FILL_TLB(x86_64)
+FILL_TLB(sparc)
+
+static bool on_tlb_fill(uc_engine *uc, uint64_t page, uc_mem_type type, uc_tlb_entry *out, void *data) {
+  return translate(data, page | (filling & PAGE_MASK), type, out);
 }
 
 static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
