@@ -163,7 +163,7 @@ type Timeline struct {
 type Moment struct {
 	Step       uint64 `json:"step"` // instructions run before
 	Ciphertext string `json:"ciphertext"`
-	Skipped    uint64 `json:"skipped,omitempty"` // writes left out before this one
+	Skipped    uint64 `json:"skipped,omitempty"` // changes left out before this one
 }
 
 // Collisions is the number of collisions in run 0.

@@ -301,7 +301,9 @@ func (g *generator) makeValid(f x86forms.Form, s *state) {
 			g.extended(data)
 		}
 	case "div", "idiv":
-		s.General[number(zydis.RDX)] >>= pick(g, 0, 40, 64)
+		if shift := pick(g, 0, 40, 64); first.Base.Sized(8) != zydis.RDX && first.Index.Sized(8) != zydis.RDX {
+			s.General[number(zydis.RDX)] >>= shift
+		}
 	case "cmpxchg", "cmpxchg8b", "cmpxchg16b", "cmp":
 		if first.Kind == zydis.Memory && g.IntN(2) == 0 {
 			put(data, s.General[number(zydis.RAX)])

@@ -47,7 +47,7 @@ func (s *scanner) doubts() (warnings []string) {
 			"an observer learns that the secret had that value", n, layout.PlaceOf(s.runs[n].exposing.Place())))
 	}
 	if missing := s.runs[0].result.Missing; len(missing) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the guest may have skipped work for want of these system calls: %s",
+		warnings = append(warnings, fmt.Sprintf("the guest may have skipped work, since the sandbox made these system calls fail: %s",
 			strings.Join(missing, ", ")))
 	}
 	return warnings
