@@ -86,23 +86,34 @@ type concealmentRow interface {
 	columns() (against string, all []column)
 }
 
-func rowMetrics[R concealmentRow](section string, rows []R) (metrics []Metric) {
-	for _, row := range rows {
+// ConcealmentRows are an attack's outcomes.
+type ConcealmentRows[R concealmentRow] struct {
+	// Named puts each row's concealment in the names of its metrics. Without it there is one row.
+	Named bool `json:"named"`
+	Rows  []R  `json:"rows"`
+}
+
+func (r *ConcealmentRows[R]) metrics(section string) (metrics []Metric) {
+	for _, row := range r.Rows {
+		prefix := section + "."
 		against, columns := row.columns()
+		if r.Named {
+			prefix += against + "."
+		}
 		for _, c := range columns {
 			if c.kind == truthKind {
 				c.kind = Count
 			}
-			metrics = append(metrics, Metric{section + "." + against + "." + c.name, c.value, c.kind})
+			metrics = append(metrics, Metric{prefix + c.name, c.value, c.kind})
 		}
 	}
 	return metrics
 }
 
-// writeRows puts the concealments side by side, under an introduction.
-func writeRows[R concealmentRow](w io.Writer, introduction string, rows []R) error {
+// write puts the concealments side by side, under an introduction.
+func (r *ConcealmentRows[R]) write(w io.Writer, introduction string) error {
 	var lines []string
-	for _, row := range rows {
+	for _, row := range r.Rows {
 		against, columns := row.columns()
 		if lines == nil {
 			lines = make([]string, 1+len(columns))

@@ -7,8 +7,8 @@ import (
 
 // Injection is how injected code ends.
 type Injection struct {
-	Budget uint64         `json:"budget"` // the instructions after which a run counts as endless
-	Rows   []InjectionRow `json:"rows"`
+	Budget uint64 `json:"budget"` // the instructions after which a run counts as endless
+	ConcealmentRows[InjectionRow]
 }
 
 // InjectionRow counts the outcomes of Trials processes, each with its own key.
@@ -46,18 +46,18 @@ func (r InjectionRow) columns() (string, []column) {
 }
 
 // Metrics implements Section.
-func (r *Injection) Metrics() []Metric { return rowMetrics("injection", r.Rows) }
+func (r *Injection) Metrics() []Metric { return r.metrics("injection") }
 
 // WriteText implements Section.
 func (r *Injection) WriteText(w io.Writer, _ bool) error {
-	return writeRows(w, "An overflow sends the guest into a payload that only exits with a telltale status.", r.Rows)
+	return r.write(w, "An overflow sends the guest into a payload that only exits with a telltale status.")
 }
 
 // KnownPlaintext is what follows from knowing a part of the code and reading all of its ciphertext.
 type KnownPlaintext struct {
-	Reader     string              `json:"reader"` // how the text was read, in words
-	KnownBytes int                 `json:"known_bytes"`
-	Rows       []KnownPlaintextRow `json:"rows"`
+	Reader     string `json:"reader"` // how the text was read, in words
+	KnownBytes int    `json:"known_bytes"`
+	ConcealmentRows[KnownPlaintextRow]
 }
 
 // KnownPlaintextRow is the outcome against one concealment.
@@ -92,18 +92,18 @@ func (r KnownPlaintextRow) columns() (string, []column) {
 }
 
 // Metrics implements Section.
-func (r *KnownPlaintext) Metrics() []Metric { return rowMetrics("known_plaintext", r.Rows) }
+func (r *KnownPlaintext) Metrics() []Metric { return r.metrics("known_plaintext") }
 
 // WriteText implements Section.
 func (r *KnownPlaintext) WriteText(w io.Writer, _ bool) error {
-	return writeRows(w, fmt.Sprintf("The attacker knows %d bytes of the code, and reads the text by %s.", r.KnownBytes, Printable(r.Reader)), r.Rows)
+	return r.write(w, fmt.Sprintf("The attacker knows %d bytes of the code, and reads the text by %s.", r.KnownBytes, Printable(r.Reader)))
 }
 
 // Gadgets is what a reader of the text finds for return-oriented programming.
 type Gadgets struct {
-	Reader string       `json:"reader"`
-	Length int          `json:"length"`
-	Rows   []GadgetsRow `json:"rows"`
+	Reader string `json:"reader"`
+	Length int    `json:"length"`
+	ConcealmentRows[GadgetsRow]
 }
 
 // GadgetsRow is the outcome against one concealment.
@@ -128,17 +128,17 @@ func (r GadgetsRow) columns() (string, []column) {
 }
 
 // Metrics implements Section.
-func (r *Gadgets) Metrics() []Metric { return rowMetrics("gadgets", r.Rows) }
+func (r *Gadgets) Metrics() []Metric { return r.metrics("gadgets") }
 
 // WriteText implements Section.
 func (r *Gadgets) WriteText(w io.Writer, _ bool) error {
-	return writeRows(w, fmt.Sprintf("A gadget is 1 to %d instructions and a return. The text is read by %s.", r.Length, Printable(r.Reader)), r.Rows)
+	return r.write(w, fmt.Sprintf("A gadget is 1 to %d instructions and a return. The text is read by %s.", r.Length, Printable(r.Reader)))
 }
 
 // Overread is how much of the code a read of the text discloses.
 type Overread struct {
-	Reader string        `json:"reader"`
-	Rows   []OverreadRow `json:"rows"`
+	Reader string `json:"reader"`
+	ConcealmentRows[OverreadRow]
 }
 
 // OverreadRow is the outcome against one concealment. Lines are 16 bytes of code.
@@ -168,9 +168,9 @@ func (r OverreadRow) columns() (string, []column) {
 }
 
 // Metrics implements Section.
-func (r *Overread) Metrics() []Metric { return rowMetrics("overread", r.Rows) }
+func (r *Overread) Metrics() []Metric { return r.metrics("overread") }
 
 // WriteText implements Section.
 func (r *Overread) WriteText(w io.Writer, _ bool) error {
-	return writeRows(w, fmt.Sprintf("The text is read by %s.", Printable(r.Reader)), r.Rows)
+	return r.write(w, fmt.Sprintf("The text is read by %s.", Printable(r.Reader)))
 }

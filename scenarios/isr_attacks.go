@@ -22,7 +22,7 @@ func (a *Concealments) checkAs(s *Scenario, table string) error {
 	if len(slices.Compact(slices.Sorted(slices.Values(a.Against)))) != len(a.Against) {
 		return s.errorf(table+".against", "%s.against names a concealment twice", table)
 	}
-	if len(a.Against) > 0 && (s.Defence.ISR != nil || s.Defence.MPK != nil) {
+	if a.listed() && (s.Defence.ISR != nil || s.Defence.MPK != nil) {
 		return s.errorf(table+".against", "%s.against would take the place of the defence\nhint: set it to []", table)
 	}
 	return nil
@@ -32,7 +32,7 @@ func (a *Concealments) checkAs(s *Scenario, table string) error {
 func (a *Concealments) targets(j *job, guest subject) (list []experiment.Target, err error) {
 	builtin, _ := j.Guest.builtin()
 	own := experiment.Target{Config: guest.Config, ISR: guest.isr, Victim: builtin.Name == victim}
-	if len(a.Against) == 0 {
+	if !a.listed() {
 		return []experiment.Target{own}, nil
 	}
 	for _, name := range a.Against {
@@ -53,38 +53,31 @@ func (a *Concealments) targets(j *job, guest subject) (list []experiment.Target,
 	return list, nil
 }
 
-// attackEach returns a row for each target, and how they were read.
-func attackEach[Row any](j *job, guest subject, a *Concealments, attack func(experiment.Target) (Row, error)) (rows []Row, reader string, err error) {
+// attackEach adds a row for each target, and tells how they were read.
+func attackEach[Row any](j *job, guest subject, a *Concealments, rows *[]Row, attack func(experiment.Target) (Row, error)) (reader string, err error) {
 	targets, err := a.targets(j, guest)
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	for _, t := range targets {
 		j.report(t.Name())
 		row, err := attack(t)
 		if err != nil {
-			return nil, "", fmt.Errorf("against %s: %w", t.Name(), err)
+			return "", fmt.Errorf("against %s: %w", t.Name(), err)
 		}
-		rows, reader = append(rows, row), t.Reader()
+		*rows, reader = append(*rows, row), t.Reader()
 	}
-	return rows, reader, nil
+	return reader, nil
 }
 
-// resists is the expectation that a metric is 0 under the concealment that the scenario ends with, if it sets one.
-func (a *Concealments) resists(s *Scenario, table, metric string) Expect {
-	r := s.Hardware.ISR
-	if s.Defence.ISR != nil {
-		r = (*Randomisation)(s.Defence.ISR)
+func (a *Concealments) listed() bool { return len(a.Against) > 0 }
+
+// resists expects a metric to be 0, unless concealments are only being compared.
+func (a *Concealments) resists(metric string) Expect {
+	if a.listed() {
+		return nil
 	}
-	switch {
-	case len(a.Against) > 0:
-	case r != nil:
-		c, _ := r.config(s.Seed) // it has been checked
-		return Expect{table + "." + string(c.Mode) + "." + metric: "0"}
-	case s.Defence.MPK != nil:
-		return Expect{table + ".mpk." + metric: "0"}
-	}
-	return nil
+	return Expect{metric: "0"}
 }
 
 // Injection sends code into the built-in guest victim.
@@ -100,15 +93,16 @@ func (x *Injection) check(s *Scenario) error {
 	return x.checkAs(s, "injection")
 }
 
-func (x *Injection) run(ctx context.Context, j *job, guest subject, into *results.Stage) error {
-	rows, _, err := attackEach(j, guest, &x.Concealments, func(t experiment.Target) (results.InjectionRow, error) {
+func (x *Injection) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
+	r := &results.Injection{Budget: experiment.InjectionBudget}
+	into.Injection, r.Named = r, x.listed()
+	_, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.InjectionRow, error) {
 		return experiment.Injection(ctx, t, x.Keys, func(done int) { j.report(fmt.Sprintf("%s, key %d of %d", t.Name(), done, x.Keys)) })
 	})
-	into.Injection = &results.Injection{Budget: experiment.InjectionBudget, Rows: rows}
 	return err
 }
 
-func (x *Injection) clean(s *Scenario) Expect { return x.resists(s, "injection", "ran") }
+func (x *Injection) clean(*Scenario) Expect { return x.resists("injection.ran") }
 
 // KnownPlaintext attacks the key of the randomisation.
 type KnownPlaintext struct {
@@ -123,16 +117,17 @@ func (x *KnownPlaintext) check(s *Scenario) error {
 	return x.checkAs(s, "known_plaintext")
 }
 
-func (x *KnownPlaintext) run(ctx context.Context, j *job, guest subject, into *results.Stage) error {
-	rows, reader, err := attackEach(j, guest, &x.Concealments, func(t experiment.Target) (results.KnownPlaintextRow, error) {
+func (x *KnownPlaintext) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
+	r := &results.KnownPlaintext{KnownBytes: x.Known}
+	into.KnownPlaintext, r.Named = r, x.listed()
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.KnownPlaintextRow, error) {
 		return experiment.KnownPlaintext(ctx, t, x.Known)
 	})
-	into.KnownPlaintext = &results.KnownPlaintext{Reader: reader, KnownBytes: x.Known, Rows: rows}
 	return err
 }
 
-func (x *KnownPlaintext) clean(s *Scenario) Expect {
-	return x.resists(s, "known_plaintext", "key_recovered")
+func (x *KnownPlaintext) clean(*Scenario) Expect {
+	return x.resists("known_plaintext.key_recovered")
 }
 
 // Gadgets searches the text, as data reads show it.
@@ -143,27 +138,29 @@ type Gadgets struct {
 
 func (x *Gadgets) check(s *Scenario) error { return x.checkAs(s, "gadgets") }
 
-func (x *Gadgets) run(ctx context.Context, j *job, guest subject, into *results.Stage) error {
-	rows, reader, err := attackEach(j, guest, &x.Concealments, func(t experiment.Target) (results.GadgetsRow, error) {
+func (x *Gadgets) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
+	r := &results.Gadgets{Length: x.Length}
+	into.Gadgets, r.Named = r, x.listed()
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.GadgetsRow, error) {
 		return experiment.Gadgets(ctx, t, x.Length)
 	})
-	into.Gadgets = &results.Gadgets{Reader: reader, Length: x.Length, Rows: rows}
 	return err
 }
 
-func (x *Gadgets) clean(s *Scenario) Expect { return x.resists(s, "gadgets", "real") }
+func (x *Gadgets) clean(*Scenario) Expect { return x.resists("gadgets.real") }
 
 // Overread tries to read the program's code.
 type Overread struct{ Concealments }
 
 func (x *Overread) check(s *Scenario) error { return x.checkAs(s, "overread") }
 
-func (x *Overread) run(ctx context.Context, j *job, guest subject, into *results.Stage) error {
-	rows, reader, err := attackEach(j, guest, &x.Concealments, func(t experiment.Target) (results.OverreadRow, error) {
+func (x *Overread) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
+	r := &results.Overread{}
+	into.Overread, r.Named = r, x.listed()
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.OverreadRow, error) {
 		return experiment.Overread(ctx, t)
 	})
-	into.Overread = &results.Overread{Reader: reader, Rows: rows}
 	return err
 }
 
-func (x *Overread) clean(s *Scenario) Expect { return x.resists(s, "overread", "disclosed") }
+func (x *Overread) clean(*Scenario) Expect { return x.resists("overread.disclosed") }
