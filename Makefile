@@ -2,12 +2,13 @@
 
 PREFIX ?= /usr/local
 BENCH ?=
+TABLES ?=
 
 export CGO_ENABLED := 1
 folders := $(filter-out bin/ dist/ docs/ out/ scripts/,$(wildcard */))
 root = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: build run test lint bench docs install uninstall dist clean
+.PHONY: build run test lint bench tables docs install uninstall dist clean
 
 build: bin/keyhole
 
@@ -38,6 +39,12 @@ bench:
 	@$(MAKE) --no-print-directory --silent build
 	go run ./internal/bench --keyhole bin/keyhole $(BENCH)
 
+# make tables TABLES='--quick matrix' passes arguments on.
+tables:
+	@scripts/setup.sh tables
+	@$(MAKE) --no-print-directory --silent build
+	bin/keyhole tables $(TABLES)
+
 # Rewrites the pages that are generated from the code.
 docs:
 	@scripts/setup.sh build
@@ -45,6 +52,7 @@ docs:
 
 install: bin/keyhole
 	install -D bin/keyhole "$(root)/bin/keyhole"
+	install -D scripts/keyhole-slurm "$(root)/bin/keyhole-slurm"
 	install -D -m 644 -t "$(root)/share/doc/keyhole" README.md LICENSE
 	install -D -m 644 -t "$(root)/share/doc/keyhole/docs" docs/*.*
 	bin/keyhole completion bash | install -D -m 644 /dev/stdin "$(root)/share/bash-completion/completions/keyhole"
@@ -52,7 +60,7 @@ install: bin/keyhole
 	bin/keyhole completion fish | install -D -m 644 /dev/stdin "$(root)/share/fish/vendor_completions.d/keyhole.fish"
 
 uninstall:
-	cd "$(root)" && rm -rf bin/keyhole share/doc/keyhole share/bash-completion/completions/keyhole \
+	cd "$(root)" && rm -rf bin/keyhole bin/keyhole-slurm share/doc/keyhole share/bash-completion/completions/keyhole \
 		share/zsh/site-functions/_keyhole share/fish/vendor_completions.d/keyhole.fish
 
 dist:

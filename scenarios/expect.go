@@ -59,9 +59,8 @@ func (c Condition) holds(value float64) (bool, error) {
 	return false, fmt.Errorf(`must be a condition such as 0, true, ">= 95" or "0.4 to 0.6", not %q`, string(c))
 }
 
-// check spares a long run whose expectation names a section that will not be there.
-func (e Expect) check(s *Scenario) error {
-	var sections []string
+// Sections lists what the names of the scenario's metrics will start with.
+func (s *Scenario) Sections() (sections []string) {
 	for _, each := range s.experiments() {
 		sections = append(sections, each.key)
 		if len(s.defences()) > 0 {
@@ -71,6 +70,12 @@ func (e Expect) check(s *Scenario) error {
 	for _, each := range s.defences() {
 		sections = append(sections, strings.TrimPrefix(each.key, "defence."))
 	}
+	return sections
+}
+
+// check spares a long run whose expectation names a section that will not be there.
+func (e Expect) check(s *Scenario) error {
+	sections := s.Sections()
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		if !slices.ContainsFunc(sections, func(section string) bool { return strings.HasPrefix(name, section+".") }) {
 			return s.errorf("expect."+name, "nothing in this scenario measures %q\nhint: its metrics start with %s",

@@ -5,9 +5,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -28,6 +26,14 @@ func Builtins() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Tables names the built-in scenarios that have a table.
+func Tables() []string {
+	return slices.DeleteFunc(Builtins(), func(name string) bool {
+		s, err := Load(name)
+		return err == nil && s.Table == nil
+	})
 }
 
 func builtinSource(name string) ([]byte, error) {
@@ -131,20 +137,4 @@ func (s *Scenario) Summary() string {
 // Schema returns the JSON Schema of scenario files.
 func Schema() ([]byte, error) { return settings.Schema[Scenario]("keyhole scenario", "version") }
 
-// readFile reads a file that a user named, up to a limit.
-func readFile(name string, limit settings.Size) ([]byte, error) {
-	var data []byte
-	inputs.Note(name)
-	f, err := os.Open(name)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, int64(limit)+1))
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot read %s: %w", name, cause.Err)
-	}
-	if len(data) > int(limit) {
-		return nil, fmt.Errorf("cannot read %s: it is larger than %s", name, limit)
-	}
-	return data, err
-}
+var readFile = inputs.Read

@@ -68,8 +68,8 @@ func (s *Scenario) CheckOutput(path string) error {
 	return s.refuseInput(path)
 }
 
-// checkFolder is CheckOutput for a folder that need not exist yet.
-func checkFolder(dir string) error {
+// CheckFolder is CheckOutput for a folder that need not exist yet.
+func CheckFolder(dir string) error {
 	for at := dir; dir != ""; at = filepath.Dir(at) {
 		err := unix.Access(at+"/", unix.W_OK)
 		if err == nil {

@@ -91,7 +91,7 @@ func Run(ctx context.Context, s *Scenario, o Options) (*results.Result, error) {
 	if err := s.checkSingle(); err != nil {
 		return nil, err
 	}
-	if err := checkFolder(o.Out); err != nil {
+	if err := CheckFolder(o.Out); err != nil {
 		return nil, err
 	}
 	j := &job{Scenario: s, options: o, result: s.newResult()}

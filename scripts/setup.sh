@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what a make target needs and is still missing.
 #
-#   scripts/setup.sh build|run|test|bench|dist
+#   scripts/setup.sh build|run|test|bench|tables|dist
 #
 # Debian packages come through apt. Everything else goes under .deps.
 set -euo pipefail
@@ -10,7 +10,8 @@ cd "$(dirname "$0")/.."
 build=(gcc libc6-dev libzydis-dev)
 run=("${build[@]}" valgrind libsodium-dev)
 guests=(libssl-dev libmbedtls-dev libwolfssl-dev gcc-multilib-sparc64-linux-gnu)
-bench=("${run[@]}" "${guests[@]}" qemu-user python3-unicorn)
+tables=("${run[@]}" "${guests[@]}")
+bench=("${tables[@]}" qemu-user python3-unicorn)
 test=("${bench[@]}" clang openssl libsqlite3-dev libgcrypt20-dev python3-scipy python3-jsonschema tmux)
 dist=("${build[@]}" dpkg-dev)
 
@@ -120,8 +121,8 @@ install_tools() {
 
 target=${1:-}
 case $target in
-  build | run | test | bench | dist) declare -n packages=$target ;;
-  *) fail "usage: scripts/setup.sh build|run|test|bench|dist" ;;
+  build | run | test | bench | tables | dist) declare -n packages=$target ;;
+  *) fail "usage: scripts/setup.sh build|run|test|bench|tables|dist" ;;
 esac
 [ "$(uname -sm)" = "Linux x86_64" ] || fail "keyhole builds on x86-64 Linux only"
 have go || fail "keyhole needs Go $(awk '$1 == "go" { print $2 }' go.mod) or later: https://go.dev/dl"

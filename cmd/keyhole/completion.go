@@ -90,5 +90,8 @@ func choices(value *kong.Value) []string {
 	if value.Name == "scenario" {
 		return scenarios.Builtins()
 	}
+	if value.Name == "table" {
+		return scenarios.Tables()
+	}
 	return strings.FieldsFunc(value.Enum, func(r rune) bool { return r == ',' })
 }

@@ -15,6 +15,7 @@ import (
 
 type listCommand struct {
 	Guests bool `help:"List the built-in guests."`
+	Tables bool `help:"List only the scenarios that keyhole tables runs by default."`
 }
 
 func (c *listCommand) Run() error {
@@ -25,7 +26,11 @@ func (c *listCommand) Run() error {
 		}
 		return table.Flush()
 	}
-	for _, name := range scenarios.Builtins() {
+	names := scenarios.Builtins()
+	if c.Tables {
+		names = scenarios.Tables()
+	}
+	for _, name := range names {
 		s, err := scenarios.Load(name)
 		if err != nil {
 			return err

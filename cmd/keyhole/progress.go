@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"keyhole/internal/batch"
 	"keyhole/results"
 	"keyhole/scenarios"
 )
@@ -23,29 +24,52 @@ const (
 // A meter shows progress on the standard error. What else goes there passes through it.
 type meter struct {
 	mu      sync.Mutex
-	latest  scenarios.Progress
+	words   func(elapsed time.Duration) string
 	showing bool
+}
+
+func startMeter(ctx context.Context, quiet bool) (m *meter, stop func()) {
+	m = new(meter)
+	ctx, cancel := context.WithCancel(ctx)
+	var done sync.WaitGroup
+	if !quiet {
+		done.Go(func() { m.show(ctx) })
+	}
+	return m, func() { cancel(); done.Wait() }
 }
 
 // runScenario runs s with keyhole's standard error, and with progress unless quiet.
 func runScenario(ctx context.Context, s *scenarios.Scenario, o scenarios.Options, quiet bool) (*results.Result, error) {
-	m := new(meter)
-	o.Stderr = m
-	if !quiet {
-		o.Progress = m.update
-		ticking, stop := context.WithCancel(ctx)
-		var done sync.WaitGroup
-		done.Go(func() { m.show(ticking, s.Name) })
-		defer done.Wait()
-		defer stop()
+	m, stop := startMeter(ctx, quiet)
+	defer stop()
+	if o.Stderr = m; !quiet {
+		o.Progress = m.follow(s.Name)
 	}
 	return scenarios.Run(ctx, s, o)
 }
 
-func (m *meter) update(p scenarios.Progress) {
+func (m *meter) follow(name string) func(scenarios.Progress) {
+	return func(p scenarios.Progress) {
+		m.update(func(elapsed time.Duration) string {
+			return fmt.Sprintf("%s: %.0f s [%d/%d] %s %s", name, elapsed.Seconds(), p.Step, p.Steps, p.Name, p.Detail)
+		})
+	}
+}
+
+func (m *meter) followBatch(p batch.Progress) {
+	m.update(func(elapsed time.Duration) string {
+		var left string
+		if !p.End.IsZero() {
+			left = fmt.Sprintf(", about %v left", max(time.Until(p.End), time.Second).Round(time.Second))
+		}
+		return fmt.Sprintf("[%d/%d] %v%s  %s", p.Done, p.Total, elapsed.Round(time.Second), left, p.Latest)
+	})
+}
+
+func (m *meter) update(words func(time.Duration) string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.latest = p
+	m.words = words
 }
 
 func (m *meter) Write(data []byte) (int, error) {
@@ -58,9 +82,9 @@ func (m *meter) Write(data []byte) (int, error) {
 	return os.Stderr.Write(data)
 }
 
-func (m *meter) show(ctx context.Context, name string) {
+func (m *meter) show(ctx context.Context) {
 	interval := logInterval
-	if terminalWidth() > 0 {
+	if terminalWidth(unix.Stderr) > 0 {
 		interval = terminalInterval
 	}
 	defer func() { _, _ = io.WriteString(m, "") }() // wipes the line
@@ -69,17 +93,19 @@ func (m *meter) show(ctx context.Context, name string) {
 		case <-ctx.Done():
 			return
 		case <-time.After(interval):
-			m.draw(name, time.Since(start))
+			m.draw(time.Since(start))
 		}
 	}
 }
 
-func (m *meter) draw(name string, elapsed time.Duration) {
+func (m *meter) draw(elapsed time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p := m.latest
-	line := []rune(results.Printable(fmt.Sprintf("%s: %.0f s [%d/%d] %s %s", name, elapsed.Seconds(), p.Step, p.Steps, p.Name, p.Detail)))
-	if width := terminalWidth(); width > 0 {
+	if m.words == nil {
+		return
+	}
+	line := []rune(results.Printable(m.words(elapsed)))
+	if width := terminalWidth(unix.Stderr); width > 0 {
 		fmt.Fprint(os.Stderr, "\r\x1b[K", string(line[:min(len(line), width-1)]))
 		m.showing = true
 	} else {
@@ -87,9 +113,9 @@ func (m *meter) draw(name string, elapsed time.Duration) {
 	}
 }
 
-// terminalWidth is 0 unless the standard error is a terminal that can redraw a line.
-func terminalWidth() int {
-	size, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ)
+// terminalWidth is 0 unless the descriptor is a terminal that can redraw a line.
+func terminalWidth(fd int) int {
+	size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
 	if err != nil || os.Getenv("TERM") == "dumb" {
 		return 0
 	}

@@ -3,41 +3,43 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"keyhole/results"
 	"keyhole/scenarios"
 )
 
 type runCommand struct {
 	Scenarios    []string `arg:"" name:"scenario" help:"TOML files, or names from keyhole list."`
 	Out          string   `short:"o" default:"out" placeholder:"DIR" help:"Write result.json, figures and defended programs here; for several scenarios, in a folder each. The default is out."`
-	Set          []string `sep:"none" placeholder:"KEY=VALUE" help:"Change a setting, as in hardware.mode=counter. Repeatable."`
-	Seed         *uint64  `placeholder:"N" help:"The same as --set seed=N."`
-	Quick        bool     `help:"Apply the settings of the scenario's [quick] table."`
-	Format       string   `enum:"text,json" default:"text" help:"What to print: ${enum}."`
 	All          bool     `help:"Print every detail."`
 	Print        bool     `help:"Print the scenario as TOML, with the changes, and do not run it."`
 	ExportTraces bool     `help:"Also write a power experiment's traces, groups and t values as .npy files."`
-	Quiet        bool     `short:"q" help:"Show no progress."`
+	changeFlags
+	batchFlags
+}
+
+// changeFlags alter the scenarios that a command names.
+type changeFlags struct {
+	Quick bool     `help:"Apply the settings of the scenario's [quick] table, and leave slow cells out."`
+	Set   []string `sep:"none" placeholder:"KEY=VALUE" help:"Change a setting, as in hardware.mode=counter or 'sweep.observer.missed=[0,0.1]'. Repeatable."`
+	Seed  *uint64  `placeholder:"N" help:"The same as --set seed=N."`
 }
 
 func (*runCommand) Help() string {
 	return "The exit status is 0 if all is as expected, 1 if an expectation failed, and 2 if a scenario could not be run. " +
-		"A scenario with no expectations is expected not to leak."
+		"A scenario with no expectations is expected not to leak. One with a sweep, repeats or a table runs as keyhole tables runs it."
 }
 
 func (c *runCommand) Run(ctx context.Context) error {
-	var all []*scenarios.Scenario
-	for _, name := range c.Scenarios {
-		s, err := c.load(name)
-		if err != nil {
-			return err
-		}
-		all = append(all, s)
+	all, err := c.loadAll(c.Scenarios)
+	if err != nil {
+		return err
 	}
 	folders := c.folders(all)
 	var worst exit
@@ -45,31 +47,39 @@ func (c *runCommand) Run(ctx context.Context) error {
 		if i > 0 && c.Format == "text" {
 			fmt.Println()
 		}
-		asExpected, err := c.runOne(ctx, s, folders[i])
-		switch {
-		case err != nil && (ctx.Err() != nil || len(all) == 1):
+		err := c.runOne(ctx, s, folders[i])
+		status, reported := statusOf(err)
+		if !reported && (ctx.Err() != nil || len(all) == 1) {
 			return err
-		case err != nil: // the others still run
+		} else if !reported { // the others still run
 			complain(fmt.Errorf("%s: %w", s.Name, err))
-			worst = exitFailed
-		case !asExpected:
-			worst = max(worst, exitFound)
+			status = exitFailed
 		}
+		worst = max(worst, status)
 	}
 	return worst
 }
 
-func (c *runCommand) load(name string) (*scenarios.Scenario, error) {
+func (f *changeFlags) loadAll(names []string) (all []*scenarios.Scenario, err error) {
+	for _, name := range names {
+		s, err := f.load(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+func (f *changeFlags) load(name string) (*scenarios.Scenario, error) {
 	s, err := scenarios.Load(name)
+	if err == nil && f.Quick {
+		s, err = s.With(s.Quick)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if c.Quick {
-		if s, err = s.With(s.Quick); err != nil {
-			return nil, err
-		}
-	}
-	for _, change := range c.Set {
+	for _, change := range f.Set {
 		key, value, ok := strings.Cut(change, "=")
 		if !ok {
 			return nil, fmt.Errorf("--set needs KEY=VALUE, not %q", change)
@@ -78,8 +88,8 @@ func (c *runCommand) load(name string) (*scenarios.Scenario, error) {
 			return nil, fmt.Errorf("--set: %w", err)
 		}
 	}
-	if c.Seed != nil {
-		s.Seed = *c.Seed
+	if f.Seed != nil {
+		s.Seed = *f.Seed
 	}
 	return s, s.Validate()
 }
@@ -100,22 +110,39 @@ func (c *runCommand) folders(all []*scenarios.Scenario) (folders []string) {
 	return folders
 }
 
-func (c *runCommand) runOne(ctx context.Context, s *scenarios.Scenario, folder string) (asExpected bool, err error) {
-	if c.Print {
+func (c *runCommand) runOne(ctx context.Context, s *scenarios.Scenario, folder string) error {
+	switch {
+	case c.Print:
 		_, err := os.Stdout.Write(s.TOML())
-		return true, err
+		return err
+	case c.ExportTraces && (s.IsStudy() || c.Shard != ""):
+		return errors.New("--export-traces is for one whole run, and not for a sweep, a table or a shard")
+	case s.IsStudy():
+		return c.runStudies(ctx, []*scenarios.Scenario{s}, c.Quick, folder)
+	case c.Shard != "":
+		return c.runPart(ctx, s, c.Quick, folder)
 	}
-	r, err := runScenario(ctx, s, scenarios.Options{Out: folder, ExportTraces: c.ExportTraces}, c.Quiet)
+	return c.runSingle(ctx, s, scenarios.Options{Out: folder, ExportTraces: c.ExportTraces}, c.All)
+}
+
+func (f *reportFlags) runSingle(ctx context.Context, s *scenarios.Scenario, o scenarios.Options, full bool) error {
+	if f.Format != "text" && f.Format != "json" {
+		return fmt.Errorf("a single run prints text or json, and not %s\nhint: keyhole tables makes a table of its metrics", f.Format)
+	}
+	r, err := runScenario(ctx, s, o, f.Quiet)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if c.Format == "json" {
-		err = r.WriteJSON(os.Stdout)
-	} else {
-		err = r.WriteText(os.Stdout, c.All)
+	if err := printResult(r, f.Format, full); err != nil {
+		return err
 	}
-	if folder != "" && !c.Quiet {
-		printLines(os.Stderr, "\nwrote "+filepath.Join(folder, scenarios.ResultFile))
+	f.wrote(o.Out, scenarios.ResultFile)
+	return exitIf(!r.AsExpected())
+}
+
+func printResult(r *results.Result, format string, full bool) error {
+	if format == "json" {
+		return r.WriteJSON(os.Stdout)
 	}
-	return r.AsExpected(), err
+	return r.WriteText(os.Stdout, full)
 }

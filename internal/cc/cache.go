@@ -26,6 +26,15 @@ const layout = 1
 // searchVariables steer the compiler's search for programs, headers and libraries.
 var searchVariables = []string{"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "LD_RUN_PATH"}
 
+// Environment gives the variables that decide which compiler runs, and what it finds.
+func Environment() []string {
+	values := []string{os.Getenv("PATH")}
+	for _, name := range searchVariables {
+		values = append(values, os.Getenv(name))
+	}
+	return values
+}
+
 // abandonedAfter is the age at which a scratch folder must be a killed build's.
 const abandonedAfter = 24 * time.Hour
 

@@ -1,0 +1,115 @@
+package batch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"keyhole/internal/inputs"
+	"keyhole/scenarios"
+)
+
+// WorkerCommand is the argument with which this program must call Serve.
+const WorkerCommand = "worker"
+
+// A worker reads an order, and writes messages until one has its record. After
+// asking to be alone it waits for a value, and says when it is done with another message.
+type order struct {
+	TOML, Dir string
+}
+
+type message struct {
+	Alone  bool
+	Record *Record
+	Inputs map[string]string
+}
+
+// placeInOrder is a line of a file that the user never saw.
+var placeInOrder = regexp.MustCompile(`run\.toml(:\d+)?: `)
+
+// Serve is the worker's side: it carries out one run.
+func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	from, to := json.NewDecoder(in), json.NewEncoder(out)
+	var o order
+	if err := from.Decode(&o); err != nil {
+		return err
+	}
+	ctx, orphaned := context.WithCancel(ctx)
+	defer orphaned()
+	alone := func() func() {
+		if to.Encode(message{Alone: true}) != nil || from.Decode(new(bool)) != nil {
+			orphaned()
+		}
+		return func() { _ = to.Encode(message{}) } // the record will meet the same error
+	}
+	inputs.Record()
+	record := o.carryOut(ctx, scenarios.Options{Alone: alone})
+	if err := to.Encode(message{Record: &record, Inputs: inputs.Noted()}); err != nil {
+		return to.Encode(message{Record: &Record{Error: "the result cannot be stored: " + err.Error()}})
+	}
+	return nil
+}
+
+func (o order) carryOut(ctx context.Context, options scenarios.Options) Record {
+	s, err := scenarios.Parse("run.toml", []byte(o.TOML))
+	if err != nil {
+		return Record{Error: err.Error()}
+	}
+	s.Dir = o.Dir
+	r, err := scenarios.Run(ctx, s, options)
+	if err != nil {
+		return Record{Error: placeInOrder.ReplaceAllString(err.Error(), "")}
+	}
+	return recordOf(s, r)
+}
+
+// work has a new process carry out a run.
+func (b *batch) work(ctx context.Context, run Run) (Record, map[string]string) {
+	cmd := exec.CommandContext(ctx, self, WorkerCommand)
+	cmd.Args[0] = os.Args[0]
+	// In a group of its own it can be stopped together with its compilers. It dies with us.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Cancel = func() error {
+		return cmp.Or(syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM), syscall.Kill(-cmd.Process.Pid, syscall.SIGCONT))
+	}
+	var stderr bytes.Buffer
+	cmd.Stderr, cmd.WaitDelay = &stderr, 3*time.Second
+	to, errTo := cmd.StdinPipe()
+	from, errFrom := cmd.StdoutPipe()
+	if err := cmp.Or(errTo, errFrom); err != nil {
+		return Record{Error: err.Error()}, nil
+	}
+	if err := b.floor.enter(cmd); err != nil {
+		return Record{Error: "cannot start a process: " + err.Error()}, nil
+	}
+	last := b.converse(cmd.Process.Pid, run, json.NewEncoder(to), json.NewDecoder(from))
+	b.floor.leave(cmd.Process.Pid)
+	if err := cmd.Wait(); last.Record == nil {
+		first, _, _ := strings.Cut(stderr.String(), "\n")
+		return Record{Error: strings.TrimSpace(fmt.Sprintf("the run's process died (%v) %s", err, first))}, nil
+	}
+	return *last.Record, last.Inputs
+}
+
+func (b *batch) converse(pid int, run Run, to *json.Encoder, from *json.Decoder) (m message) {
+	err := to.Encode(order{string(run.Scenario.TOML()), run.Scenario.Dir})
+	for err == nil && m.Record == nil {
+		if err = from.Decode(&m); err == nil && m.Alone {
+			release := b.floor.clearFor(pid)
+			if m.Alone, err = false, to.Encode(true); err == nil {
+				err = from.Decode(&m)
+			}
+			release()
+		}
+	}
+	return m
+}

@@ -1,0 +1,147 @@
+package study
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"keyhole/internal/formula"
+	"keyhole/internal/settings"
+	"keyhole/results/table"
+)
+
+// cell computes a cell when it is first needed, as one may follow from others.
+func (s *sheet) cell(i, j int) (*table.Cell, error) {
+	at := [2]int{i, j}
+	if c, ok := s.done[at]; ok {
+		if c == nil {
+			return nil, formula.Mistakef("the cell %s depends on itself\nhint: a row that sums others up needs summary = true", s.placeOf(i, j))
+		}
+		return c, nil
+	}
+	s.done[at] = nil
+	planned := &s.cells[i][j]
+	c := &table.Cell{Status: planned.status(s.quick), Unit: planned.Unit, Note: cmp.Or(planned.Skip, planned.Note), Runs: slices.Concat(planned.runs...)}
+	if c.Status == table.Measured {
+		if err := s.measure(c, i, j); err != nil {
+			*c = table.Cell{Status: table.Failed, Unit: c.Unit, Note: err.Error(), Runs: c.Runs}
+			if gap, ok := errors.AsType[gap](err); ok {
+				c.Status, c.Note = gap.status, cmp.Or(gap.note, c.Note)
+			}
+			if c.Status == table.NotRun {
+				c.Note = ""
+			}
+			s.blame("table.columns."+s.columns[j].Name, err)
+		}
+	}
+	s.done[at] = c
+	return c, nil
+}
+
+func (s *sheet) placeOf(i, j int) string { return place(s.rows[i].Name, s.columns[j].Name) }
+
+// A gap is a value that is not there, which passes its status on to the cells that need it.
+type gap struct {
+	error
+	status table.Status
+	note   string
+}
+
+func (s *sheet) measure(c *table.Cell, i, j int) error {
+	planned := &s.cells[i][j]
+	runs := planned.runs
+	if runs == nil {
+		runs = [][]string{{""}}
+	}
+	for _, id := range c.Runs {
+		if failure := s.records[id].Error; failure != "" {
+			return errors.New(failure)
+		}
+	}
+	if planned.outcome != nil {
+		if err := s.outcome(c, i, j, slices.Concat(runs...)); err != nil {
+			return err
+		}
+	}
+	if planned.show == nil {
+		return nil
+	}
+	c.Kind = ""
+	var bySeed []float64
+	for _, points := range runs {
+		var values []float64
+		for _, id := range points {
+			v, err := planned.show.Eval(s.scope(i, j, id, ""))
+			if err != nil {
+				return err
+			} else if v.IsText {
+				return formula.Mistakef("show gives the text %q\nhint: text belongs in outcome", v.Text)
+			}
+			values, c.Kind = append(values, v.Number), formula.Mixed(c.Kind, v.Kind)
+		}
+		value, err := finite(combiners[cmp.Or(planned.Combine, "mean")](values))
+		if err != nil {
+			return err
+		}
+		bySeed = append(bySeed, value)
+	}
+	c.Value, c.Interval = new(mean(bySeed)), confidence(bySeed)
+	if len(c.Runs) == 1 && len(planned.show.Metrics) == 1 {
+		c.Interval = s.ownInterval(planned.show, i, j, c.Runs[0])
+	}
+	return nil
+}
+
+// ownInterval puts the metric's own bounds, if it has them, through the formula.
+func (s *sheet) ownInterval(show *formula.Formula, i, j int, id string) *table.Interval {
+	low, noLow := show.Eval(s.scope(i, j, id, lowSuffix))
+	high, noHigh := show.Eval(s.scope(i, j, id, highSuffix))
+	if noLow != nil || noHigh != nil {
+		return nil
+	}
+	return &table.Interval{Low: min(low.Number, high.Number), High: max(low.Number, high.Number)}
+}
+
+const lowSuffix, highSuffix = "_low", "_high"
+
+// outcome counts the words if the runs disagree.
+func (s *sheet) outcome(c *table.Cell, i, j int, runs []string) error {
+	counts := map[string]int{}
+	for _, id := range runs {
+		v, err := s.cells[i][j].outcome.Eval(s.scope(i, j, id, ""))
+		if err != nil {
+			return err
+		}
+		c.Outcome, c.Kind = v.String(), formula.Mixed(c.Kind, v.Kind)
+		counts[c.Outcome]++
+	}
+	if len(counts) > 1 {
+		var words []string
+		for _, word := range slices.Sorted(maps.Keys(counts)) {
+			words = append(words, fmt.Sprintf("%s (%d of %d)", word, counts[word], len(runs)))
+		}
+		c.Outcome = strings.Join(words, ", ")
+	}
+	return nil
+}
+
+func (s *sheet) metric(id, name string, optional bool) (formula.Value, error) {
+	if s.records == nil { // a rehearsal
+		return formula.Value{Number: 1}, nil
+	}
+	var names []string
+	for _, m := range s.records[id].Metrics {
+		if m.Name == name {
+			return formula.Value{Number: m.Value, Kind: m.Kind}, nil
+		}
+		names = append(names, m.Name)
+	}
+	err := fmt.Errorf("the run has no metric %q", name)
+	if optional {
+		return formula.Value{}, gap{error: err, status: table.NotApplicable}
+	}
+	return formula.Value{}, fmt.Errorf("%w: %s", err, settings.Suggest(name, names))
+}

@@ -1,0 +1,67 @@
+package study
+
+import (
+	"fmt"
+	"slices"
+
+	"keyhole/internal/batch"
+	"keyhole/results/table"
+	"keyhole/scenarios"
+)
+
+// A Set is the plans of one command. A run that several of them need happens once.
+type Set struct {
+	plans []*Plan
+	quick bool
+}
+
+// NewSet plans each scenario. One that is no study becomes a table of its metrics.
+func NewSet(all []*scenarios.Scenario, quick bool, published Published) (*Set, error) {
+	set := &Set{quick: quick}
+	for i, s := range all {
+		if slices.ContainsFunc(all[:i], func(other *scenarios.Scenario) bool { return other.Name == s.Name }) {
+			return nil, fmt.Errorf("two tables are named %q\nhint: give one a name of its own, with the setting name", s.Name)
+		}
+		p, err := NewPlan(s, quick)
+		if err == nil {
+			err = p.Check(published)
+		}
+		if err != nil {
+			return nil, err
+		}
+		set.plans = append(set.plans, p)
+	}
+	return set, nil
+}
+
+// Runs lists the runs of one shard. They are dealt out in turn, so that each shard gets some of every table.
+func (s *Set) Runs(share Share) (runs []batch.Run) {
+	var all []batch.Run
+	for _, p := range s.plans {
+		all = append(all, p.Runs...)
+	}
+	for i, run := range batch.Distinct(all) {
+		if share.Count == 0 || i%share.Count == share.Index-1 {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// Tables lays out the records of all runs.
+func (s *Set) Tables(records map[string]batch.Record, published Published, command string, hosts []string) (*table.Set, error) {
+	for _, run := range s.Runs(Share{}) {
+		if _, ok := records[run.ID]; !ok {
+			return nil, fmt.Errorf("there is no record of %s: %s", run.Group, run.Name)
+		}
+	}
+	tables := &table.Set{Format: table.Format, Version: table.Version, Command: command, Quick: s.quick, Hosts: hosts, Versions: scenarios.Versions()}
+	for _, p := range s.plans {
+		t, err := p.Table(records, published)
+		if err != nil {
+			return nil, err
+		}
+		tables.Tables = append(tables.Tables, t)
+	}
+	return tables, nil
+}
