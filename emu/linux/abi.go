@@ -41,9 +41,32 @@ type abi struct {
 	enterHandler func(p *Process, s signal, a action, mask signalSet) error
 	// faultSignal, if set, chooses the signal of a trap in place of the usual one.
 	faultSignal func(t emu.Trap, usual signal) signal
+	// guestSignals holds the guest's number for each signal, as far as they may differ.
+	guestSignals []int
 }
 
-var abis = []*abi{amd64}
+func (a *abi) guestSignal(number int) int {
+	if number < len(a.guestSignals) {
+		return a.guestSignals[number]
+	}
+	return number
+}
+
+// renumber turns a set of signals into the guest's, or back.
+func (a *abi) renumber(set signalSet, toGuest bool) (renumbered signalSet) {
+	for number := 1; number <= signalCount; number++ {
+		from, to := a.guestSignal(number), number
+		if toGuest {
+			from, to = to, from
+		}
+		if set.has(from) {
+			renumbered |= setOf(to)
+		}
+	}
+	return renumbered
+}
+
+var abis = []*abi{amd64, sparc32}
 
 // hooks let a feature that Config.Setup turns on take part in the kernel's work.
 type hooks struct {
@@ -101,5 +124,6 @@ const (
 	eNOTEMPTY    errno = 39
 	eLOOP        errno = 40
 	eNOTSOCK     errno = 88
+	eNOTSUP      errno = 95
 	eTIMEDOUT    errno = 110
 )

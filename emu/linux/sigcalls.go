@@ -3,7 +3,7 @@ package linux
 import "slices"
 
 func (p *Process) setBytes(set signalSet) []byte {
-	if p.abi.arch.WordSize == 4 {
+	if set = p.abi.renumber(set, true); p.abi.arch.WordSize == 4 {
 		return p.words(uint64(set), uint64(set>>32))
 	}
 	return p.words(uint64(set))
@@ -14,7 +14,7 @@ func (p *Process) readSet(addr uint64) (set signalSet, err error) {
 	for i, word := range words {
 		set |= signalSet(word) << (32 * i)
 	}
-	return set &^ unblockable, err
+	return p.abi.renumber(set, false) &^ unblockable, err
 }
 
 func (p *Process) sigaction(a args) (uint64, error) {

@@ -217,7 +217,7 @@ func (p *Process) act(s signal) {
 func (p *Process) info(s signal) []byte {
 	const size = 128
 	data := make([]byte, size)
-	copy(data, p.ints(uint32(s.number), 0, uint32(s.code)))
+	copy(data, p.ints(uint32(p.abi.guestSignal(s.number)), 0, uint32(s.code)))
 	details := data[8+p.abi.arch.WordSize:]
 	if s.code > 0 {
 		copy(details, p.words(s.addr, 0, s.extra))

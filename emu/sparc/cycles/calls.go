@@ -21,6 +21,11 @@ type timed struct {
 type calls struct {
 	timed  map[string]*timed
 	active []*timed
+
+	jump       *site // the last return
+	returning  bool  // its delay slot is next
+	lastCall   uint32
+	lastCallAt uint64 // in instructions
 }
 
 // Calls gives the calls of a function that was named to New. In is the sum of all.
@@ -57,12 +62,18 @@ func (c *Counter) enter(t *timed) {
 }
 
 // follow ends the calls that return to the window in which they began. That takes in tail calls.
-func (c *Counter) follow(s *site) {
-	if !c.last.Returns() || s.addr != c.last.addr+4 {
-		return
+func (c *Counter) follow(next *site) {
+	returned := c.returning && c.last.addr == c.jump.addr+4
+	if c.returning = c.last.Returns(); c.returning {
+		c.jump = c.last
+	} else if c.last.Calls() {
+		c.lastCall, c.lastCallAt = c.last.addr, c.total.Instructions()
 	}
-	for n := len(c.active); n > 0 && c.depth <= c.active[n-1].depth; n-- {
+	for n := len(c.active); returned && n > 0 && c.depth <= c.active[n-1].depth; n-- {
 		t := c.active[n-1]
+		if next.addr == c.lastCall+8 && c.lastCallAt > t.start.Instructions() { // from a helper that shares its window
+			return
+		}
 		t.running, c.active = false, c.active[:n-1]
 		t.Last = c.total
 		t.Last.Sub(t.start)

@@ -155,6 +155,9 @@ func (c *Counter) run(s *site, accesses []emu.Event) {
 		c.fetch(branch, branch.addr+4)
 		c.charge(branch, Annulled, 1)
 	}
+	if len(c.active) > 0 {
+		c.follow(s)
+	}
 	if s.timed != nil {
 		c.enter(s.timed)
 	}
@@ -182,9 +185,6 @@ func (c *Counter) run(s *site, accesses []emu.Event) {
 	}
 	if s.CC {
 		c.ccReady = c.now + uint64(c.board.ConditionDelay)
-	}
-	if len(c.active) > 0 {
-		c.follow(s)
 	}
 	c.last = s
 }

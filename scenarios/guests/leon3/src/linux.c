@@ -67,6 +67,8 @@ void __sigreturn(void);
 
 /* A handler returns to 8 bytes past the address that the kernel is given. */
 API int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+  struct sigaction with_info; /* __sigreturn takes down only the frame that goes with this flag */
+  if (action) with_info = *action, with_info.sa_flags |= SA_SIGINFO, action = &with_info;
   return syscall(SYS_rt_sigaction, number, action, old, (unsigned long)__sigreturn - 8, sizeof(sigset_t));
 }
 
