@@ -151,7 +151,7 @@ func discover(m *plan.Module) *listing {
 
 func flowOf(in *zydis.Inst) flow {
 	switch {
-	case in.Category == "COND_BR":
+	case in.Category == "COND_BR" && in.Visible > 0 && in.Operands[0].Relative:
 		return branches
 	case in.Mnemonic == "jmp":
 		return jumps
