@@ -34,6 +34,11 @@ type Stage struct {
 	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
 	Time   *Time   `json:"time,omitempty" title:"Time the guest on this machine"`
 
+	TVLA       *TVLA       `json:"tvla,omitempty" title:"Test the power traces for leakage"`
+	CPA        *CPA        `json:"cpa,omitempty" title:"Recover the key from power traces"`
+	RLWETVLA   *TVLASuite  `json:"rlwe_tvla,omitempty" title:"Test the modules of masked ring-LWE"`
+	RLWECycles *RLWECycles `json:"rlwe_cycles,omitempty" title:"Count the cycles of ring-LWE on a Leon3"`
+
 	Injection      *Injection      `json:"injection,omitempty" title:"Inject code"`
 	KnownPlaintext *KnownPlaintext `json:"known_plaintext,omitempty" title:"Recover the ISR key from known code"`
 	Gadgets        *Gadgets        `json:"gadgets,omitempty" title:"Search the text for gadgets"`

@@ -43,6 +43,12 @@ type Scenario struct {
 	Time    *Time    `toml:"time" help:"Time the guest on this machine's CPU, outside the sandbox, and against the original if there is a defence."`
 	Observe *Observe `toml:"observe" help:"Export what the observer sees, as .npy files with an index, to the folder observations."`
 
+	Power      *Power      `toml:"power" help:"The function whose power traces tvla and cpa take, its inputs, and how it leaks."`
+	TVLA       *TVLA       `toml:"tvla" help:"Test the power traces for leakage, fixed against random."`
+	CPA        *CPA        `toml:"cpa" help:"Recover a key from the power traces by correlation."`
+	RLWETVLA   *RLWETVLA   `toml:"rlwe_tvla" help:"Test the modules of the built-in masked ring-LWE. It needs no guest."`
+	RLWECycles *RLWECycles `toml:"rlwe_cycles" help:"Count the Leon3 cycles and the stack of the built-in ring-LWE. It needs no guest."`
+
 	Injection      *Injection      `toml:"injection" help:"Inject code into the built-in guest victim, and count how it ends."`
 	KnownPlaintext *KnownPlaintext `toml:"known_plaintext" help:"Recover the ISR key from the encrypted text and some known code."`
 	Gadgets        *Gadgets        `toml:"gadgets" help:"Count the gadgets that a reader of the text finds."`

@@ -31,5 +31,9 @@ var catalog = []Guest{
 	{Name: "cswap", Description: "a constant-time swap for each key bit", Key: KeyRaw32, BenchRounds: 1},
 	{Name: "eddsa", Description: "libsodium Ed25519, without the shared driver", Libs: sodium, Key: KeyRaw32, BenchRounds: 3100},
 	{Name: "ecdh", Description: "OpenSSL's generic ladder on secp384r1", Libs: openssl, Key: KeyRaw32, BenchRounds: 84},
+
+	// These two are for the power probe, and take no ROUNDS either.
+	{Name: "aes", Description: "unprotected AES-128 of one block", Key: KeyRaw32, BenchRounds: 1},
+	{Name: "masked-sbox", Description: "one first-order masked AES S-box", Key: KeyRaw32, BenchRounds: 1},
 	{Name: "victim", Description: "a service with an over-read and an overflow; it uses no key", Key: KeyRaw32, BenchRounds: 1},
 }

@@ -1,0 +1,193 @@
+package power
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"keyhole/emu"
+	"keyhole/power/internal/moments"
+	"keyhole/results"
+)
+
+// A campaign takes traces of one target, on a device for each worker.
+type campaign struct {
+	*layout
+	target  Target
+	leakage Leakage
+	workers []*worker
+	timing  timing
+}
+
+type worker struct {
+	*device
+	sampler sampler
+	noise   *stream
+	timing  timing
+	scratch moments.Scratch
+	rows    [][]int16
+}
+
+// A batch is consecutive traces of one set.
+type batch struct{ set, first, end int }
+
+func newCampaign(ctx context.Context, t Target, l Leakage, workers int, first traceID) (*campaign, error) {
+	if err := l.validate(); err != nil {
+		return nil, err
+	}
+	if workers <= 0 {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	l.Model = cmp.Or(l.Model, Weight)
+	c := &campaign{target: t, leakage: l, workers: make([]*worker, workers)}
+	err := c.open(ctx, 0)
+	if err == nil {
+		c.layout, err = newLayout(ctx, c.workers[0].device, l, first)
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// open starts a worker's device when it first has something to do.
+func (c *campaign) open(ctx context.Context, i int) error {
+	if c.workers[i] != nil {
+		return nil
+	}
+	d, err := openDevice(ctx, c.target)
+	if err == nil {
+		c.workers[i] = &worker{device: d, noise: newStream(false)}
+	}
+	return err
+}
+
+func (c *campaign) close() {
+	for _, w := range c.workers {
+		if w != nil {
+			w.close()
+		}
+	}
+}
+
+func (c *campaign) machine() *emu.Machine { return c.workers[0].m }
+
+// split cuts a range of traces into batches, whatever the number of workers. They
+// are small enough to keep several workers busy, and to fit in memory if traces are long.
+func (c *campaign) split(set, first, end, most int) (batches []batch) {
+	const samplesPerBatch, batchesPerRange = 8 << 20, 8
+	size := max(2, min(most, samplesPerBatch/len(c.samples), (end-first)/batchesPerRange)&^1)
+	for ; first < end; first += size {
+		batches = append(batches, batch{set, first, min(first+size, end)})
+	}
+	return batches
+}
+
+// parallel gives the jobs 0 to n-1 to the workers, and stops at the first error.
+func (c *campaign) parallel(ctx context.Context, n int, do func(ctx context.Context, worker, job int) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for w := range min(n, len(c.workers)) {
+		group.Go(func() {
+			for job := int(next.Add(1)) - 1; job < n && ctx.Err() == nil; job = int(next.Add(1)) - 1 {
+				if err := do(ctx, w, job); err != nil {
+					cancel(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	return context.Cause(ctx)
+}
+
+// run has the workers take the batches, and adds up their timing.
+func (c *campaign) run(ctx context.Context, batches []batch, take func(context.Context, *worker, batch) error) error {
+	err := c.parallel(ctx, len(batches), func(ctx context.Context, w, job int) error {
+		if err := c.open(ctx, w); err != nil {
+			return err
+		}
+		return take(ctx, c.workers[w], batches[job])
+	})
+	for _, w := range c.workers {
+		if w != nil {
+			c.timing.merge(&w.timing)
+			w.timing = timing{}
+		}
+	}
+	return err
+}
+
+// record takes a trace into one of a worker's rows. Where it leaves the layout, zeros follow.
+func (c *campaign) record(ctx context.Context, w *worker, row int, id traceID) ([]int16, error) {
+	for len(w.rows) <= row {
+		w.rows = append(w.rows, make([]int16, len(c.samples)))
+	}
+	w.sampler = sampler{layout: c.layout, steps: c.leakage.stepsPerBit(), trace: w.rows[row]}
+	if c.leakage.Model == Distance {
+		w.sampler.previous = ^uint64(0)
+	}
+	w.signals = w.sampler.take
+	instructions, err := w.trace(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	w.timing.add(id, instructions, &w.sampler)
+	trace := w.rows[row]
+	clear(trace[w.sampler.taken:])
+	if c.leakage.Integrate > 1 {
+		integrate(trace, c.leakage.Integrate)
+	}
+	if c.leakage.Noise > 0 {
+		w.noise.start(w.seed, id, forNoise)
+		addNoise(trace, c.leakage.Noise*float64(w.sampler.steps), w.noise)
+	}
+	return trace, nil
+}
+
+// checkpoints are the numbers of traces at which a campaign looks at its sums: the steps in each decade, and the total.
+func checkpoints(least, total int, steps ...int) (list []int) {
+	for decade := 1; decade < total; decade *= 10 {
+		for _, step := range steps {
+			if n := step * decade; n >= least && n < total {
+				list = append(list, n)
+			}
+		}
+	}
+	return append(list, total)
+}
+
+func (c *campaign) checkMemory(bytes int, hint string) error {
+	if bytes > maxMemory {
+		return fmt.Errorf("the sums for %d samples would take %d GiB, and the limit is %d\nhint: %s",
+			len(c.samples), (bytes+1<<30-1)>>30, maxMemory>>30, hint)
+	}
+	return nil
+}
+
+// masked reports whether there is anything for Target.MasksOff to switch off.
+func (c *campaign) masked() bool {
+	d := c.workers[0]
+	return slices.ContainsFunc(d.inputs, func(b *binding) bool { return b.Shares > 1 || b.Kind == Masks }) || c.drewMasks
+}
+
+var errConstant = errors.New("no sample changes from trace to trace\nhint: the function may not read its inputs where the scenario puts them")
+
+func (c *campaign) summary(traces int) results.Campaign {
+	s := results.Campaign{
+		Function: c.target.Function, ISA: c.machine().Arch.Name, Model: string(c.leakage.Model), Noise: c.leakage.Noise,
+		Integrate: c.leakage.Integrate, MasksOff: c.target.MasksOff, Traces: traces, Instructions: c.instructions, FirstSample: c.leakage.First,
+		Samples: c.aligned(), Traced: c.timing.Instructions, Timing: c.timingLeak(),
+	}
+	for _, source := range c.leakage.sources() {
+		s.Sources = append(s.Sources, string(source))
+	}
+	return s
+}

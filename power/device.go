@@ -1,0 +1,229 @@
+package power
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"keyhole/emu"
+	"keyhole/emu/linux"
+	"keyhole/emu/sparc"
+	"keyhole/emu/unicorn"
+	"keyhole/emu/x86"
+	"keyhole/internal/sparcv8"
+)
+
+// maxInstructions bounds one call, since a campaign keeps a description of each instruction.
+const maxInstructions = 30_000_000
+
+// A convention is what a device must know of an ISA to call a function and serve its getrandom.
+type convention struct {
+	syscallNumber unicorn.Register
+	getrandom     uint64
+	link          func(d *device, returnTo uint64) error
+	succeed       func(m *emu.Machine)
+	unmodelled    func(emu.Effect) bool
+}
+
+var conventions = map[elf.Machine]convention{
+	elf.EM_X86_64: {
+		syscallNumber: unicorn.RAX, getrandom: 318,
+		link: func(d *device, returnTo uint64) error {
+			sp := (d.sp - 8) | 8 // as after a call
+			if d.sp%16 == 8 {
+				sp = d.sp // so that arguments on the stack stay in reach
+			}
+			d.m.SetReg(unicorn.RSP, sp)
+			return d.probe.Write(sp, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), returnTo))
+		},
+		succeed:    func(*emu.Machine) {},
+		unmodelled: func(e emu.Effect) bool { return e.Dst == x86.CellX87 },
+	},
+	elf.EM_SPARC: {
+		syscallNumber: sparc.Register(sparcv8.G0 + 1).ID, getrandom: 347,
+		link: func(d *device, returnTo uint64) error {
+			d.m.SetReg(sparc.Register(sparcv8.O7).ID, returnTo-8)
+			return nil
+		},
+		succeed: func(m *emu.Machine) {
+			const carry = 1 << 20
+			m.SetReg(unicorn.SPARCPSR, m.Reg(unicorn.SPARCPSR)&^carry)
+		},
+		unmodelled: func(emu.Effect) bool { return false },
+	},
+}
+
+// A device is one copy of the guest under a probe. One goroutine owns it.
+type device struct {
+	convention
+	process *linux.Process
+	m       *emu.Machine
+	probe   *emu.Probe
+	signals func([]emu.Signal)
+
+	calls        []call // the last is traced
+	inputs       []*binding
+	claimed      []part
+	free         uint64 // buffers go above this
+	sp, returnTo uint64
+
+	seed          uint64
+	values, masks *stream
+	drewMasks     bool // by getrandom or rdrand
+}
+
+type call struct {
+	name string
+	addr uint64
+}
+
+func openDevice(ctx context.Context, t Target) (*device, error) {
+	c := t.Guest
+	if c.Machine.ISR != nil {
+		return nil, errors.New("power traces cannot be taken under instruction-set randomisation")
+	}
+	// Otherwise every trace would run the dynamic linker.
+	c.Env = append(slices.Clone(c.Env), "LD_BIND_NOW=1")
+	c.Stdout, c.Stderr, c.Writable = nil, nil, nil
+	p, err := linux.Start(c)
+	if err != nil {
+		return nil, err
+	}
+	d := &device{
+		convention: conventions[p.Machine.Arch.ELF], process: p, m: p.Machine, free: 0x5000_0000,
+		seed: c.Machine.Seed, values: newStream(false), masks: newStream(t.MasksOff),
+	}
+	if err := d.setUp(ctx, t); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *device) setUp(ctx context.Context, t Target) (err error) {
+	if err := d.runToStart(ctx, t.Start); err != nil {
+		return err
+	}
+	for _, name := range append(slices.Clone(t.Prepare), t.Function) {
+		addr, _, err := lookup(d.process, name, true)
+		if err != nil {
+			return err
+		}
+		d.calls = append(d.calls, call{name, addr})
+	}
+	d.sp, d.returnTo = d.m.Reg(d.m.Arch.SP), reserve(d.m, &d.free, 0)
+	constants := newStream(false)
+	constants.start(d.seed, traceID{}, forConstants)
+	for _, in := range t.Inputs {
+		if err := in.Validate(); err != nil {
+			return err
+		}
+		b, err := d.bind(in, constants)
+		if err != nil {
+			return fmt.Errorf("input %q: %w", in.Name, err)
+		}
+		d.inputs = append(d.inputs, b)
+	}
+	d.probe, err = d.m.Probe(emu.ProbeConfig{Signals: func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse})
+	return err
+}
+
+func (d *device) runToStart(ctx context.Context, name string) error {
+	addr, _, err := lookup(d.process, cmp.Or(name, "main"), true)
+	if err != nil && name == "" {
+		if d.process.Result().Interpreter == nil {
+			return nil
+		}
+		return errors.New("the program has no symbol main, at which to take the snapshot\nhint: set start to another function")
+	}
+	if err != nil {
+		return err
+	}
+	return d.process.RunTo(ctx, addr)
+}
+
+func (d *device) close() {
+	if d.probe != nil {
+		d.probe.Close()
+	}
+	_ = d.process.Close() // it has no consumer and writes no file
+}
+
+func (d *device) entropy(into []byte) {
+	d.drewMasks = true
+	d.masks.read(into)
+}
+
+func (d *device) refuse(in *emu.Instr) error {
+	if slices.ContainsFunc(in.Effects, d.unmodelled) {
+		return errors.New("the power model has no x87 and MMX registers")
+	}
+	return nil
+}
+
+// trace runs the target from the snapshot, and gives the signals of its function to d.signals.
+func (d *device) trace(ctx context.Context, id traceID) (instructions int, err error) {
+	d.probe.Restore()
+	if err := d.writeInputs(id); err != nil {
+		return 0, err
+	}
+	for i, c := range d.calls {
+		d.passArguments()
+		if err := d.link(d, d.returnTo); err != nil {
+			return 0, err
+		}
+		d.m.SetPC(c.addr)
+		before := d.m.Executed()
+		d.probe.Switch(i == len(d.calls)-1)
+		err := d.runToReturn(ctx, before+maxInstructions)
+		d.probe.Switch(false)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", c.name, err)
+		}
+		instructions = int(d.m.Executed() - before)
+	}
+	return instructions, nil
+}
+
+func (d *device) runToReturn(ctx context.Context, limit uint64) error {
+	const slice = 1 << 20 // between two looks at the context
+	for ctx.Err() == nil {
+		trap, err := d.m.Run(min(limit, d.m.Executed()+slice))
+		switch {
+		case err != nil:
+			return err
+		case trap.Kind == emu.PageFault && trap.Need == emu.Exec && trap.Addr == d.returnTo:
+			return nil
+		case trap.Kind == emu.Syscall:
+			if err := d.systemCall(); err != nil {
+				return err
+			}
+		case trap.Kind != emu.NoTrap:
+			return fmt.Errorf("%w\nhint: check that the inputs cover its arguments, and that start comes after any set-up\n%s", trap, d.m.Report(trap))
+		case d.m.Executed() >= limit:
+			return fmt.Errorf("it has not returned after %d million instructions, and is at %s", maxInstructions/1_000_000, d.m.Where(d.m.PC()))
+		}
+	}
+	return ctx.Err()
+}
+
+// systemCall serves getrandom alone, since the snapshot does not hold the kernel's state.
+func (d *device) systemCall() error {
+	m := d.m
+	if number := m.Reg(d.syscallNumber); number != d.getrandom {
+		return fmt.Errorf("system call %d, at %s: a traced function may only call getrandom\n"+
+			"hint: set start to a function that the program calls after its set-up", number, m.Where(m.PC()))
+	}
+	data := make([]byte, min(m.Reg(m.Arch.Args[1]), maxInputBytes))
+	d.entropy(data)
+	if err := d.probe.Write(m.Reg(m.Arch.Args[0]), data); err != nil {
+		return fmt.Errorf("getrandom: %w", err)
+	}
+	m.SetReg(m.Arch.Result, uint64(len(data)))
+	d.succeed(m)
+	return nil
+}

@@ -1,0 +1,98 @@
+// Package power takes simulated power traces of one function of a program, and tests
+// them for leakage (TVLA) or attacks them (CPA). docs/power.md describes the models.
+package power
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"keyhole/emu/linux"
+	"keyhole/emu/unicorn"
+)
+
+// A Target is a function of a program, and how to call it.
+type Target struct {
+	// Guest runs once, up to the function Start, and every trace begins from there.
+	// Its seed also decides the inputs, the masks and the noise.
+	Guest    linux.Config
+	Start    string // main if empty, or the entry point if there is no main
+	Function string
+	Prepare  []string // are called before each trace, with the same arguments, and are not traced
+	Inputs   []Input
+	// MasksOff zeroes every mask, all shares but the first, getrandom and rdrand.
+	MasksOff bool
+}
+
+// A Model says how a value leaks.
+type Model string
+
+// The models.
+const (
+	Weight   Model = "weight"   // its bits that are set
+	Distance Model = "distance" // its bits that differ from the value that it replaces
+)
+
+// A Source is something that leaks.
+type Source string
+
+// The sources.
+const (
+	Registers Source = "registers"
+	Bus       Source = "bus" // the data of loads and stores
+	Addresses Source = "addresses"
+)
+
+var signalsOf = map[Source][]unicorn.SignalKind{
+	Registers: {unicorn.SignalRegister},
+	Bus:       {unicorn.SignalLoad, unicorn.SignalStore},
+	Addresses: {unicorn.SignalAddress},
+}
+
+// Leakage says how a run becomes a trace.
+type Leakage struct {
+	Model   Model    // Weight if empty
+	Sources []Source // Registers and Bus if empty
+	Noise   float64  // the deviation of Gaussian noise, in bits
+	// Integrate makes each sample the sum of this many, up to itself, as a slow probe would.
+	Integrate int
+	// First and Count choose some of the samples. A Count of 0 means all the rest.
+	First, Count int
+}
+
+// These keep samples within their range.
+const (
+	MaxNoise     = 100
+	MaxIntegrate = 128
+)
+
+// stepsPerBit is the resolution of a sample, as an oscilloscope has one. A sum of 64-bit
+// values takes at most half the range, since clipping would mix shares and so invent leaks.
+func (l Leakage) stepsPerBit() int { return min(16, MaxIntegrate/max(1, l.Integrate)) }
+
+// maxMemory bounds the sums of a campaign.
+const maxMemory = 4 << 30
+
+func (l Leakage) sources() []Source {
+	if len(l.Sources) == 0 {
+		return []Source{Registers, Bus}
+	}
+	return l.Sources
+}
+
+func (l Leakage) validate() error {
+	switch {
+	case l.Model != "" && l.Model != Weight && l.Model != Distance:
+		return fmt.Errorf("no leakage model is named %q\nhint: choose %s or %s", l.Model, Weight, Distance)
+	case slices.ContainsFunc(l.Sources, func(s Source) bool { return signalsOf[s] == nil }):
+		return fmt.Errorf("the sources of leakage are %s, %s and %s", Registers, Bus, Addresses)
+	case math.IsNaN(l.Noise) || l.Noise < 0 || l.Noise > MaxNoise:
+		return fmt.Errorf("the noise must be from 0 to %d bits, not %g", MaxNoise, l.Noise)
+	case l.Integrate < 0 || l.Integrate > MaxIntegrate:
+		return fmt.Errorf("up to %d samples can be integrated, not %d", MaxIntegrate, l.Integrate)
+	case l.First < 0 || l.Count < 0:
+		return errors.New("a range of samples cannot be negative")
+	}
+	return nil
+}

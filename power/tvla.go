@@ -1,0 +1,171 @@
+package power
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"keyhole/power/internal/moments"
+	"keyhole/results"
+)
+
+// The defaults and limits of a TVLA.
+const (
+	DefaultThreshold = 4.5
+	MinTraces        = 50
+	MaxTraces        = 1_000_000_000
+)
+
+// sets are independent, and a leak must show in both.
+const sets = 2
+
+// A TVLA compares traces of fixed inputs with traces of random ones, by Welch's t-test.
+type TVLA struct {
+	Target  Target
+	Leakage Leakage
+	Traces  int // in each of the two sets; the groups take turns
+	Order   int // the highest univariate order, from 1 to 3
+	Window  int // if not 0, also test each sample's product with this many that follow it
+	// Threshold is DefaultThreshold if 0.
+	Threshold float64
+	// Control repeats the first-order test with the masks off, until it finds a leak.
+	Control bool
+	// Until may end the test at a checkpoint, such as its first leak. It cannot be used with shards.
+	Until func(*results.TVLA) bool
+
+	Workers int // all cores if 0; the result does not depend on it
+	// Progress is told how many traces of both sets are done, from any goroutine.
+	Progress func(done, total int)
+	// Checkpoint is given the result so far, several times for each decade of traces.
+	Checkpoint func(*results.TVLA)
+	// Export, if set, receives the first set.
+	Export *Export
+}
+
+type tvlaRun struct {
+	TVLA
+	*campaign
+	groups [sets][2]*moments.Group
+	done   atomic.Int64
+}
+
+// Run carries the test out.
+func (t TVLA) Run(ctx context.Context) (*results.TVLA, error) {
+	return t.judge(ctx, func(r *tvlaRun, first, end int) error { return r.run(ctx, r.batches(first, end), r.take) })
+}
+
+// judge looks at the sums at each checkpoint, after advance has added the traces up to it.
+func (t TVLA) judge(ctx context.Context, advance func(r *tvlaRun, first, end int) error) (*results.TVLA, error) {
+	r, err := t.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	var result *results.TVLA
+	first, varies := 0, false
+	for _, end := range r.checkpoints() {
+		if err := advance(r, first, end); err != nil {
+			return nil, err
+		}
+		if result, varies, err = r.evaluate(ctx, end, result); err != nil {
+			return nil, err
+		}
+		if t.Checkpoint != nil {
+			t.Checkpoint(result)
+		}
+		if first = end; t.Until != nil && t.Until(result) {
+			break
+		}
+	}
+	if !varies && result.Timing == nil && !t.Target.MasksOff {
+		return nil, fmt.Errorf("%s: %w", t.Target.Function, errConstant)
+	}
+	if t.Export != nil {
+		t.Export.finish(r, result)
+	}
+	if t.Control && !t.Target.MasksOff && r.masked() {
+		if result.Control, err = t.control().Run(ctx); err != nil && ctx.Err() == nil {
+			err = fmt.Errorf("with the masks off (the control): %w", err)
+		}
+	}
+	return result, err
+}
+
+func (t TVLA) control() TVLA {
+	t.Target.MasksOff = true
+	return TVLA{
+		Target: t.Target, Leakage: t.Leakage, Traces: t.Traces, Threshold: t.Threshold, Workers: t.Workers,
+		Until: (*results.TVLA).Leaks,
+	}
+}
+
+func tvlaTrace(set, index int) traceID { return traceID{set, index, index%2 == 0} }
+
+func (t TVLA) start(ctx context.Context) (*tvlaRun, error) {
+	t.Order, t.Threshold = cmp.Or(t.Order, 1), cmp.Or(t.Threshold, DefaultThreshold)
+	switch {
+	case t.Traces < MinTraces || t.Traces > MaxTraces:
+		return nil, fmt.Errorf("a TVLA takes from %d to %d traces, not %d", MinTraces, MaxTraces, t.Traces)
+	case t.Order < 1 || t.Order > moments.MaxOrder:
+		return nil, fmt.Errorf("the order of a TVLA must be from 1 to %d, not %d", moments.MaxOrder, t.Order)
+	case t.Window < 0 || !(t.Threshold > 0):
+		return nil, errors.New("the window and the threshold of a TVLA must be positive")
+	case !slices.ContainsFunc(t.Target.Inputs, func(in Input) bool { return in.withDefaults().Kind == Tested }):
+		return nil, fmt.Errorf("a TVLA needs an input of the kind %s", Tested)
+	}
+	c, err := newCampaign(ctx, t.Target, t.Leakage, t.Workers, tvlaTrace(0, 0))
+	if err != nil {
+		return nil, err
+	}
+	t.Window = min(t.Window, len(c.samples)-1)
+	r := &tvlaRun{TVLA: t, campaign: c}
+	shape := moments.Shape{Samples: len(c.samples), Order: t.Order, Window: t.Window}
+	if err := c.checkMemory(2*sets*shape.Bytes(), "choose a shorter window, or fewer samples"); err != nil {
+		c.close()
+		return nil, err
+	}
+	for set := range r.groups {
+		r.groups[set] = [2]*moments.Group{moments.New(shape), moments.New(shape)}
+	}
+	return r, nil
+}
+
+// checkpoints are fewer with pairs, which take long to evaluate.
+func (r *tvlaRun) checkpoints() []int {
+	if r.Window > 0 {
+		return checkpoints(MinTraces, r.Traces, 1, 2, 5)
+	}
+	return checkpoints(MinTraces, r.Traces, 1, 2, 3, 5, 7)
+}
+
+func (r *tvlaRun) batches(first, end int) (all []batch) {
+	for set := range sets {
+		all = append(all, r.split(set, first, end, 2*moments.MaxRows)...)
+	}
+	return all
+}
+
+func (r *tvlaRun) take(ctx context.Context, w *worker, b batch) error {
+	var groups [2][][]int16
+	for index := b.first; index < b.end; index++ {
+		id := tvlaTrace(b.set, index)
+		trace, err := r.record(ctx, w, index-b.first, id)
+		if err == nil && r.Export != nil && b.set == 0 {
+			err = r.Export.add(index, trace)
+		}
+		if err != nil {
+			return err
+		}
+		groups[id.group()] = append(groups[id.group()], trace)
+	}
+	for i, traces := range groups {
+		r.groups[b.set][i].Add(traces, &w.scratch)
+	}
+	if r.Progress != nil {
+		r.Progress(int(r.done.Add(int64(b.end-b.first))), sets*r.Traces)
+	}
+	return nil
+}

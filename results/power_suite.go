@@ -1,0 +1,111 @@
+package results
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// A TVLASuite is leakage tests of several subjects, each beside what is claimed of it.
+type TVLASuite struct {
+	Section string      `json:"section"` // starts the names of its metrics
+	Tests   []SuiteTVLA `json:"tests"`
+}
+
+// A Claim is what a test should find.
+type Claim string
+
+// The claims. A test without one only reports.
+const (
+	ClaimNoLeak Claim = "no leak"
+	ClaimLeak   Claim = "leak"
+)
+
+// A SuiteTVLA is one test of one subject. Its metrics start with both names.
+type SuiteTVLA struct {
+	Subject string `json:"subject"`
+	Name    string `json:"name"`
+	Claim   Claim  `json:"claim,omitempty"`
+	*TVLA
+}
+
+// failed counts an inconclusive test and a timing leak against any claim.
+func (t *SuiteTVLA) failed() bool {
+	return t.Claim != "" && (t.Leaks() != (t.Claim == ClaimLeak) || t.Inconclusive() || t.Timing != nil)
+}
+
+// Metrics implements Section.
+func (s *TVLASuite) Metrics() (all []Metric) {
+	failed := 0
+	for _, t := range s.Tests {
+		failed += int(oneIf(t.failed()))
+		all = append(all, t.metrics(strings.ReplaceAll(s.Section+"."+t.Subject+"."+t.Name+".", "-", "_"))...)
+	}
+	return append(all, Metric{s.Section + ".failed_claims", float64(failed), Count})
+}
+
+// WriteText implements Section.
+func (s *TVLASuite) WriteText(w io.Writer, full bool) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Fixed against random on %s. A leak passes |t| = %g in two independent sets of traces.\n\n", s.Tests[0].ISA, s.Tests[0].Threshold)
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "subject\tmodel\tsamples\ttest\ttraces\tmax |t|\tin both\tverdict\tclaim")
+	subject := ""
+	for _, t := range s.Tests {
+		model := t.Model
+		if t.Integrate > 1 {
+			model += fmt.Sprintf(", sums of %d", t.Integrate)
+		}
+		cells, claim := fmt.Sprintf("\t%s\t%d", model, t.Samples), string(t.Claim)
+		if t.Subject != subject {
+			subject, cells = t.Subject, t.Subject+cells
+		}
+		if t.failed() {
+			claim += ": FAILED"
+		}
+		row := func(title string, of *TVLA, test *TTest) {
+			verdict := "no leak"
+			if of.Timing != nil {
+				verdict = "TIMING LEAK"
+			} else if test.Points > 0 {
+				verdict = fmt.Sprintf("leaks from %d", test.foundAt(of.Threshold))
+			}
+			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%s\t%s\n", cells, title, of.Traces, test.last().MaxT, test.last().ConfirmedT, verdict, claim)
+			cells, claim = "\t\t", ""
+		}
+		for _, test := range t.Tests {
+			row(test.title(), t.TVLA, &test)
+		}
+		if t.Control != nil {
+			row("masks off", t.Control, &t.Control.Tests[0])
+		}
+	}
+	_ = table.Flush() // into memory
+	for _, t := range s.Tests {
+		if t.failed() || full {
+			fmt.Fprintf(&b, "\n%s, %s:\n\n", t.Subject, t.Name)
+			t.writeText(&b, false)
+		}
+	}
+	for line := range strings.Lines(b.String()) {
+		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Figures plots max |t| against the number of traces for each subject, with a curve for the highest order of each test.
+func (s *TVLASuite) Figures() (all []Figure) {
+	for _, t := range s.Tests {
+		name := strings.ReplaceAll(s.Section, "_", "-") + "-" + t.Subject
+		if !slices.ContainsFunc(all, func(f Figure) bool { return f.Name == name }) {
+			all = append(all, growthFigure(name, t.Subject+" on "+t.ISA, t.Threshold, nil))
+		}
+		f := &all[len(all)-1]
+		f.Series = append(f.Series, t.Tests[len(t.Tests)-1].growth(strings.ReplaceAll(t.Name, "_", " ")))
+	}
+	return all
+}
