@@ -190,6 +190,8 @@ func (s *Scan) Metrics() []Metric {
 		full |= oneIf(r.HistoryFullAt > 0)
 		rejected += oneIf(r.Rejected != "")
 	}
+	var unaccepted uint64
+	s.leaks(func(kind LeakKind, site *Site) { unaccepted += oneIf(kind == CollisionLeak && !site.Accepted) })
 	count := func(name string, n uint64) Metric { return Metric{"scan." + name, float64(n), Count} }
 	return []Metric{
 		count("collisions", s.Collisions()),
@@ -197,6 +199,7 @@ func (s *Scan) Metrics() []Metric {
 		count("writes", writes),
 		count("sites", uint64(len(s.Findings))),
 		count("leaking_sites", leaking),
+		count("new_sites", unaccepted),
 		count("secret_dependent_sites", dependent),
 		count("branches", uint64(len(s.Branches))),
 		count("addresses", uint64(len(s.Addresses))),

@@ -29,6 +29,8 @@ type counter struct {
 	changes  map[uint64][]uint32 // by page: how often each block has been changed
 	spare    int                 // collisions that patterns may keep beyond their share
 
+	// redrawing is set during the writes that change a secret, which must not make one run differ from another.
+	redrawing     bool
 	unusedChanges uint32
 }
 
@@ -105,9 +107,8 @@ func (c *counter) write(w *write) {
 		}
 		c.enqueue(first)
 	}
-	// Redrawing a secret is a write by the kernel, which must not make one run differ from another.
 	weight := uint32(1)
-	if w.instr == nil && !w.byInterrupt {
+	if c.redrawing {
 		weight = 0
 	}
 	if now := digestOf(w.addr, w.after); w.site == nil && !c.collided {
@@ -214,8 +215,14 @@ func (c *counter) collide(l *lookup, then uint32) {
 	s.pattern.add(repeat{write: s.writes, age: age, addr: l.addr, digest: l.digest &^ heldSecret})
 }
 
+const redrawLabel = "redraw"
+
 func (c *counter) note(n *emu.Note) {
 	c.splitter.note(n)
+	if begins := n.Kind == emu.NoteFill && n.Label == redrawLabel; begins || n.Kind == emu.NoteSecret {
+		c.flush()
+		c.redrawing = begins
+	}
 	if n.Kind == emu.NoteDiscard || n.Kind == emu.NoteMove { // contents change without a write
 		c.flush()
 		clear(c.recent[:])

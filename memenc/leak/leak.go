@@ -182,6 +182,7 @@ func (s *scanner) count(ctx context.Context, c linux.Config) (*run, error) {
 	c = s.configure(c, fmt.Sprintf("run %d of %d", len(s.runs), s.Runs), counter.tracker)
 	c.Machine.OnSecret = func(m *emu.Machine, secret emu.Secret) {
 		if next := r.config.Machine.OnSecret; next != nil {
+			m.Note(emu.Note{Kind: emu.NoteFill, Cell: emu.NoCell, Label: redrawLabel})
 			next(m, secret)
 		}
 		r.noteSecret(m, secret, s.ShowSecrets)

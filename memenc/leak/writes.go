@@ -17,8 +17,7 @@ type write struct {
 	before, after []byte
 	instr         *emu.Instr // nil for the kernel
 	leftSecret    bool       // the block has secret bytes after it
-	byInterrupt   bool
-	overSecret    bool // it replaced secret bytes
+	overSecret    bool       // it replaced secret bytes
 }
 
 // splitter turns a tracker's stores into writes.
@@ -131,7 +130,7 @@ func (p *splitter) note(n *emu.Note) {
 	copy(after, n.Data)
 	for i := range blocks {
 		w := write{addr: saveArea + uint64(i*size), step: p.tracker.Step(),
-			byInterrupt: true, before: before[i*size:][:size], after: after[i*size:][:size]}
+			before: before[i*size:][:size], after: after[i*size:][:size]}
 		if secret[i] {
 			w.site = p.named(siteKey{module: kernel, name: "saved " + strings.Join(slices.Compact(names[i]), ", ")})
 		}
