@@ -10,6 +10,7 @@ import (
 // Cycles is one run on the model of a Leon3.
 type Cycles struct {
 	Status       int            `json:"status"`
+	Crash        string         `json:"crash,omitempty"`
 	Board        map[string]int `json:"board"` // the model's parameters, under their names in a scenario
 	Total        uint64         `json:"total"`
 	Instructions uint64         `json:"instructions"`
@@ -60,7 +61,7 @@ func (c *Cycles) Metrics() []Metric {
 			Metric{prefix + ".mean", share(calls.Total, calls.Count), ModelledCycles})
 	}
 	if c.Undefended > 0 {
-		metrics = append(metrics, Metric{"cycles.slowdown", share(c.Total, c.Undefended), Ratio})
+		metrics = append(metrics, Metric{"cycles.slowdown", share(c.Total, c.Undefended), ModelledRatio})
 	}
 	return metrics
 }
@@ -74,6 +75,9 @@ func (c *Cycles) WriteText(w io.Writer, full bool) error {
 	fmt.Fprintf(&b, "%s for %s: %.2f each, and %.4g ms at %d MHz.\n", counted(c.Total, "modelled cycle", "modelled cycles"),
 		counted(c.Instructions, "instruction", "instructions"), share(c.Total, c.Instructions),
 		share(c.Total, 1000*uint64(c.Board["mhz"])), c.Board["mhz"])
+	if c.Status != 0 {
+		fmt.Fprintf(&b, "The guest ended with status %d.\n", c.Status)
+	}
 	if c.Undefended > 0 {
 		fmt.Fprintf(&b, "That is %.4g times the cycles without the defence.\n", share(c.Total, c.Undefended))
 	}

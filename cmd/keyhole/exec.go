@@ -10,6 +10,7 @@ import (
 type execCommand struct {
 	Progress bool `help:"Show progress on the standard error."`
 	guestFlags
+	cycleFlags
 	hardwareFlags
 }
 
@@ -25,10 +26,15 @@ func (c *execCommand) Run(ctx context.Context) error {
 	if err := c.apply(s); err != nil {
 		return err
 	}
-	s.Exec = new(scenarios.Exec)
+	if err := c.choose(s); err != nil {
+		return err
+	}
 	r, err := runScenario(ctx, s, scenarios.Options{Stdin: patientStdin{ctx}, Stdout: os.Stdout}, !c.Progress)
 	if err != nil {
 		return err
+	}
+	if r.Cycles != nil {
+		return reportCycles(r.Cycles)
 	}
 	if r.Exec.Crash != "" {
 		printLines(os.Stderr, "keyhole: "+r.Exec.Crash)

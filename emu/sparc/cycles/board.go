@@ -30,8 +30,8 @@ type Board struct {
 	ConditionDelay  int `toml:"condition_delay" min:"0" max:"100" help:"Cycles after the condition codes are set before a branch can use them."`
 	Windows         int `toml:"windows" default:"8" min:"2" max:"32" help:"The number of register windows."`
 	WindowHandler   int `toml:"window_handler" default:"14" min:"0" max:"100000" help:"Cycles of a window trap's handler, besides the trap, its eight accesses and its two jumps."`
-	DecryptPerBlock int `toml:"decrypt" min:"0" max:"10000" help:"Cycles to decrypt each 16 bytes that an instruction-cache miss fetches. ASIST's AES takes 12."`
-	KeyLoad         int `toml:"key_load" min:"0" max:"10000" help:"Cycles to load the key of that decryption, once. ASIST's AES takes 12."`
+	DecryptPerBlock int `toml:"decrypt" min:"0" max:"10000" help:"Cycles to decrypt each 16 bytes that an instruction-cache miss fetches. Under ISR the default is the cipher's: 12 for AES."`
+	KeyLoad         int `toml:"key_load" min:"0" max:"10000" help:"Cycles to load the key of that decryption, once. Under ISR the default is the cipher's: 12 for AES."`
 
 	ICacheSize settings.Size `toml:"icache_size" default:"64 KiB" help:"The size of the instruction cache. 0 makes every fetch a miss."`
 	ICacheWays int           `toml:"icache_ways" default:"4" min:"1" max:"64" help:"Its associativity."`
