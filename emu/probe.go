@@ -47,6 +47,7 @@ func (m *Machine) Probe(config ProbeConfig) (*Probe, error) {
 	arch, decode := *m.Arch, m.Arch.Decode
 	arch.Decode = func(code []byte, addr uint64) Instr { return p.announced(decode(code, addr)) }
 	m.Arch = &arch
+	m.config.Exact = m.config.Exact || m.delayed() // for blocks of one instruction
 	clear(m.instrs)
 	p.hook = m.engine.Probe(probeHandler{(*handler)(m), p})
 	return p, nil

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "_cgo_export.h"
+#include "probe.h"
 
 enum { TRANSLATION_BUFFER = 256 << 20 };
 
@@ -67,6 +68,7 @@ static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   e->executed += e->block.count;
   if (e->x86_pc) *e->x86_pc = addr;
   if (e->next) {
+    if (e->sparc.probe) return probe_instruction(e->uc, addr, size, e->sparc.probe);
     if (e->next >= e->flush_at) goFlush(e->handle);
     if (e->sparc.window) addr |= (uint64_t)(*e->sparc.window)[SPARC_SP] << 32;
     e->block_event = e->next++;

@@ -41,6 +41,7 @@ typedef struct {
   uint32_t npc;          /* with which a run starts */
   uint32_t translations; /* each may reuse the place of an old one */
   bool hide;             /* the instruction being translated */
+  void *probe;           /* see probe_attach */
   call_site sites[CALL_SITES];
 } sparc_engine;
 

@@ -83,7 +83,7 @@ static inline void step(probe *p, const probe_site *site) {
 
 void probe_step(probe *p, const probe_site *site) { step(p, site); }
 
-static void on_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
+void probe_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   probe *p = data;
   probe_site *site = &p->sites[(p->e->sparc.state ? addr / 4 : addr) % PROBE_SITES], unstable;
   if (__builtin_expect(p->on && site->addr != addr, 0)) {
@@ -106,6 +106,8 @@ static void on_store(uc_engine *uc, uc_mem_type type, uint64_t paddr, int size, 
 uc_err probe_attach(probe *p) {
   uc_hook hook;
   p->events = p->e->next;
-  uc_err err = uc_hook_add(p->e->uc, &hook, UC_HOOK_CODE, on_instruction, p, 1, 0);
+  /* On SPARC a code hook overwrites nPC. There each block is one instruction, and the block hook calls. */
+  if (p->e->sparc.state) p->e->sparc.probe = p;
+  uc_err err = p->e->sparc.state ? UC_ERR_OK : uc_hook_add(p->e->uc, &hook, UC_HOOK_CODE, probe_instruction, p, 1, 0);
   return err ? err : uc_hook_add(p->e->uc, &hook, UC_HOOK_MEM_WRITE, on_store, p, 1, 0);
 }

@@ -40,5 +40,6 @@ typedef struct {
 } probe;
 
 uc_err probe_attach(probe *p);
+void probe_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *p);
 /* Ends the instruction under way, and starts that of site unless it is null. */
 void probe_step(probe *p, const probe_site *site);
