@@ -53,16 +53,19 @@ type pageText struct {
 }
 
 // physicalMemory is how much the engine needs for a guest's limit.
-func (c *Config) physicalMemory(limit int) int {
-	if c.ISR != nil {
-		return 2 * limit
+func (m *Machine) physicalMemory(limit int) int {
+	switch {
+	case !m.Randomised():
+		return limit
+	case m.Arch.WordSize == 4: // Unicorn's physical addresses are no wider
+		return min(2*limit, 1<<32)
 	}
-	return limit
+	return 2 * limit
 }
 
 // memoryLimit is the end of the frames that pages may have.
 func (m *Machine) memoryLimit() uint64 {
-	return uint64(len(m.engine.Memory) / m.config.physicalMemory(1))
+	return uint64(len(m.engine.Memory) / m.physicalMemory(1))
 }
 
 func (m *Machine) startConcealment() (err error) {
@@ -189,3 +192,7 @@ func (m *Machine) EncryptCode(addr, size uint64) error {
 	}
 	return nil
 }
+
+// Fetch returns as many of size bytes at addr as are executable, as the CPU sees them.
+// It is the way to read code, which Read may find encrypted or closed.
+func (m *Machine) Fetch(addr uint64, size int) []byte { return m.fetch(addr, size) }

@@ -79,7 +79,7 @@ func New(arch *Arch, config Config) (*Machine, error) {
 		return nil, err
 	}
 	memory := (cmp.Or(config.Memory, DefaultMemory) + PageSize - 1) &^ (PageSize - 1)
-	engine, err := unicorn.Open(arch.CPU, config.physicalMemory(memory), (*handler)(m))
+	engine, err := unicorn.Open(arch.CPU, m.physicalMemory(memory), (*handler)(m))
 	if err != nil {
 		return nil, err
 	}

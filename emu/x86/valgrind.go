@@ -20,10 +20,9 @@ const (
 
 // clientRequest leaves rdx as it is, so the guest computes what it would natively.
 func clientRequest(m *emu.Machine) (emu.Trap, error) {
-	var preamble [len(ClientPreamble)]byte
+	preamble := m.Fetch(m.PC()-uint64(len(ClientPreamble+ClientRequest)), len(ClientPreamble))
 	var request [3 * 8]byte
-	if m.Read(m.PC()-uint64(len(ClientPreamble+ClientRequest)), preamble[:]) != nil ||
-		string(preamble[:]) != ClientPreamble || m.Read(m.Reg(unicorn.RAX), request[:]) != nil {
+	if string(preamble) != ClientPreamble || m.Read(m.Reg(unicorn.RAX), request[:]) != nil {
 		return emu.Trap{}, nil
 	}
 	addr, size := binary.LittleEndian.Uint64(request[8:]), binary.LittleEndian.Uint64(request[16:])
