@@ -43,6 +43,10 @@ type Stage struct {
 	KnownPlaintext *KnownPlaintext `json:"known_plaintext,omitempty" title:"Recover the ISR key from known code"`
 	Gadgets        *Gadgets        `json:"gadgets,omitempty" title:"Search the text for gadgets"`
 	Overread       *Overread       `json:"overread,omitempty" title:"Read the text as data"`
+
+	VaultDisclosure *VaultDisclosure `json:"vault_disclosure,omitempty" title:"Read all memory between operations"`
+	VaultLimits     *VaultLimits     `json:"vault_limits,omitempty" title:"Attack what iVault leaves out"`
+	VaultCost       *VaultCost       `json:"vault_cost,omitempty" title:"Measure what the vault costs"`
 }
 
 // Defences has a section for each defence that was applied.

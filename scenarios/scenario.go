@@ -54,6 +54,10 @@ type Scenario struct {
 	Gadgets        *Gadgets        `toml:"gadgets" help:"Count the gadgets that a reader of the text finds."`
 	Overread       *Overread       `toml:"overread" help:"Count how much of the code a data read discloses."`
 
+	VaultDisclosure *VaultDisclosure `toml:"vault_disclosure" help:"Search the memory of plain and vaulted programs for their keys. It needs no guest."`
+	VaultLimits     *VaultLimits     `toml:"vault_limits" help:"Try the attacks on a vault that the iVault paper leaves out. It needs no guest."`
+	VaultCost       *VaultCost       `toml:"vault_cost" help:"Measure the text and the time of plain and vaulted programs. It needs no guest."`
+
 	Defence Defence `toml:"defence" help:"The defences. Every experiment runs without them and with them."`
 	Expect  Expect  `toml:"expect" help:"Conditions on metrics, which decide the exit status."`
 

@@ -144,7 +144,7 @@ func TestNativeConcealment(t *testing.T) {
 		{[]string{"concealed", "peek"}, "1", "", "segmentation fault"},
 		{append(changes, "peek"), "", "", "segmentation fault"},
 		{[]string{"hog", "peek"}, "", "all protection keys are taken", "exit status 70"},
-		{[]string{"idle", "hog", "load", keyFile, "peek"}, "load: -3", "", "segmentation fault"},
+		{[]string{"catch", "hog", "load", keyFile, "peek"}, "load: -3", "", "segmentation fault"},
 	} {
 		if o := run(t, p.Arch, program, test.args...); o.lines[0] != test.out || !strings.Contains(o.stderr, test.stderr) || !strings.Contains(o.end, test.end) {
 			t.Errorf("%v: %+v", test.args, o)

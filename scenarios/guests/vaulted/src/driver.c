@@ -4,11 +4,12 @@
  *   set FILE        read the key, set_key, and wipe the copy
  *   use HEX         print the block encrypted and decrypted, or the hash's signature
  *   work COUNT ARG  the application's workload
- *   idle            call idle, which is where an attacker between operations reads
  *   peek            print the start of the vault's pages
  *   concealed       print whether the key is concealed
  *   hog             take every protection key; as the first command, before the vault starts
- *   catch           handle SIGUSR1
+ *   catch           handle SIGTERM
+ *
+ * idle is called as soon as the vault returns. That is where an attacker between operations reads.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -46,7 +47,19 @@ static int set(const char *path) {
   classify(key, sizeof key);
   int status = VAULT(set_key)(key);
   for (size_t i = 0; i < sizeof key; i++) ((volatile uint8_t *)key)[i] = 0;
+  idle();
   return status;
+}
+
+static int load(const char *path) {
+  int status = VAULT(load_key)(path);
+  idle();
+  return status;
+}
+
+static inline void done(const uint8_t *result, size_t n) {
+  declassify(result, n);
+  idle();
 }
 
 /* The buffers are misaligned on purpose. */
@@ -55,12 +68,15 @@ static void use(const char *hex) {
   parse_hex(hex, in + 1, BLOCK_SIZE);
 #if KEY_SIZE == 32
   int status = vault_p256_sign(in + 1, out + 1);
+  done(out + 1, 64);
   if (status) fail("signing", status);
   print_hex(out + 1, 64);
 #else
   VAULT(encrypt)(in + 1, out + 1);
+  done(out + 1, BLOCK_SIZE);
   print_hex(out + 1, BLOCK_SIZE);
   VAULT(decrypt)(in + 1, in + 1);
+  done(in + 1, BLOCK_SIZE);
   print_hex(in + 1, BLOCK_SIZE);
 #endif
 }
@@ -89,15 +105,14 @@ int main(int argc, char **argv) {
   for (int i = 1; i < argc; i++) {
     const char *command = argv[i];
     int status = 0, left = argc - 1 - i;
-    if (!strcmp(command, "load") && left) status = VAULT(load_key)(argv[++i]);
+    if (!strcmp(command, "load") && left) status = load(argv[++i]);
     else if (!strcmp(command, "set") && left) status = set(argv[++i]);
     else if (!strcmp(command, "use") && left) use(argv[++i]);
-    else if (!strcmp(command, "work") && left > 1) workload(strtoul(argv[i + 1], NULL, 10), argv[i + 2]), i += 2;
-    else if (!strcmp(command, "idle")) idle();
+    else if (!strcmp(command, "work") && left > 1) workload(strtoul(argv[i + 1], NULL, 10), argv[i + 2]), idle(), i += 2;
     else if (!strcmp(command, "peek")) print_hex(VAULT(code), 64);
     else if (!strcmp(command, "concealed")) printf("%d\n", VAULT(concealed)());
     else if (!strcmp(command, "hog")) hog();
-    else if (!strcmp(command, "catch")) signal(SIGUSR1, on_signal);
+    else if (!strcmp(command, "catch")) signal(SIGTERM, on_signal);
     else fail("reading the commands", i);
     if (status) printf("%s: %d\n", command, status);
     fflush(stdout);

@@ -102,6 +102,6 @@ sqlite3_vfs encrypting_vfs = {
 };
 
 #ifdef SQLITE_OS_OTHER
-int sqlite3_os_init(void) { return SQLITE_OK; }
+int sqlite3_os_init(void) { return sqlite3_vfs_register(&encrypting_vfs, 1); }
 int sqlite3_os_end(void) { return SQLITE_OK; }
 #endif

@@ -11,6 +11,8 @@
 
 static unsigned long signatures;
 
+int mbedtls_ecdsa_can_do(mbedtls_ecp_group_id curve) { return curve == MBEDTLS_ECP_DP_SECP256R1; }
+
 /* Mbed TLS's own hook. The key that it passes has no private half. */
 int mbedtls_ecdsa_sign(mbedtls_ecp_group *group, mbedtls_mpi *r, mbedtls_mpi *s, const mbedtls_mpi *d,
                        const unsigned char *hash, size_t size, int (*random)(void *, unsigned char *, size_t), void *state) {

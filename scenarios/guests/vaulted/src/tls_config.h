@@ -1,4 +1,6 @@
 /* Mbed TLS with one cipher suite, ECDHE-ECDSA-AES128-GCM-SHA256, and ECDSA signing left to us. */
+#include <limits.h> /* which the library expects of its configuration */
+
 #define MBEDTLS_ECDSA_SIGN_ALT
 
 #define MBEDTLS_AES_C

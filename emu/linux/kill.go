@@ -1,0 +1,9 @@
+package linux
+
+// Kill sends the guest a signal from outside, in the numbering of x86-64. Unless
+// the guest blocks it, it is delivered before the next instruction.
+func (p *Process) Kill(number int) {
+	if number > 0 && number <= signalCount {
+		p.raise(nil, signal{number: number, cause: "it was sent from outside"})
+	}
+}
