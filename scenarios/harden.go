@@ -14,7 +14,7 @@ import (
 // Harden is Cipherfix's masked rewriting. The guest's own run is the first training run.
 type Harden struct {
 	Variant string   `toml:"variant" default:"fast-wide" enum:"fast,base,enhanced,fast-wide" help:"How masks are kept. enhanced and fast-wide widen small stores, and leave no collision."`
-	PRNG    string   `toml:"prng" default:"aes" enum:"rdrand,aes,xs128" help:"The generator of masks."`
+	PRNG    string   `toml:"prng" enum:"rdrand,aes,xs128" help:"The generator of masks. The default is aes; a Leon3 has only xs128."`
 	MaskAll bool     `toml:"mask_all" help:"Also mask the busy stores that training showed to be public."`
 	Train   []string `toml:"train" help:"More training runs: the arguments of each, quoted as for a shell."`
 	Redraws int      `toml:"redraws" default:"2" min:"0" max:"1000" help:"How often to repeat each training run with other secrets."`

@@ -10,7 +10,7 @@ import (
 type hardenCommand struct {
 	Out     string   `short:"o" required:"" placeholder:"OUT" help:"Where to write the hardened program. Any libraries go in OUT.libs."`
 	Variant string   `enum:"fast,base,enhanced,fast-wide" default:"fast-wide" help:"How masks are kept: ${enum}. Only enhanced and fast-wide leave no collision."`
-	PRNG    string   `enum:"rdrand,aes,xs128" default:"aes" help:"The generator of masks: ${enum}."`
+	PRNG    string   `placeholder:"NAME" help:"The generator of masks: rdrand, aes or xs128. The default is aes; a Leon3 has only xs128."`
 	MaskAll bool     `help:"Also mask the busy stores that training showed to be public."`
 	Train   []string `sep:"none" placeholder:"ARGS" help:"Add a training run with these arguments, quoted as for a shell. Repeatable."`
 	Redraws int      `default:"2" help:"How often to repeat each training run with other secrets."`

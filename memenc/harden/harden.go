@@ -12,6 +12,7 @@ import (
 
 	"keyhole/emu/linux"
 	"keyhole/memenc/harden/internal/plan"
+	"keyhole/memenc/harden/internal/sparcmask"
 	"keyhole/memenc/harden/internal/x86mask"
 	"keyhole/results"
 )
@@ -116,6 +117,10 @@ func (h *hardener) rewrite(ctx context.Context) (err error) {
 	switch machine := h.plan.Modules[0].Image.ELF.Machine; machine {
 	case elf.EM_X86_64:
 		h.files, err = x86mask.Rewrite(ctx, h.plan)
+	case elf.EM_SPARC:
+		h.plan.PRNG = cmp.Or(h.PRNG, plan.XorShift)
+		h.Report.PRNG = h.plan.PRNG
+		h.files, err = sparcmask.Rewrite(ctx, h.plan)
 	default:
 		err = fmt.Errorf("there is no rewriter for %s", machine)
 	}

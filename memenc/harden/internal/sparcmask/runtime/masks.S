@@ -29,12 +29,12 @@ held_target:	.skip 16	/* of a jump, while its delay slot runs */
 .macro fresh
 	sethi	%hi(generator), %l7
 	ldd	[%l7 + %lo(generator)], %l0
-	ldd	[%l7 + %lo(generator) + 8], %l2
+	ldd	[%l7 + %lo(generator + 8)], %l2
 	offsets
 	xorshift %l0, %l3, %o2
 	xorshift %l1, %o2, %o3
 	std	%l2, [%l7 + %lo(generator)]
-	std	%o2, [%l7 + %lo(generator) + 8]
+	std	%o2, [%l7 + %lo(generator + 8)]
 .endm
 
 .macro offsets
