@@ -32,7 +32,7 @@ func Watch(ctx context.Context, c linux.Config, h Hardware, o Observer, see func
 	c.Machine.Consumer = w.tracker
 	if o.Kind == Registers {
 		c.Tick = spiller(arch, func(m *emu.Machine) bool { return o.FromStart || m.SecretBytes() > 0 })
-		c.TickEvery = o.Period
+		c.TickEvery, c.Machine.Exact = o.Period, true
 	}
 	if o.FromStart {
 		w.start()

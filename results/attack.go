@@ -163,10 +163,14 @@ func (a *Attack) Metrics() []Metric {
 	if m := a.Model; m != nil {
 		metrics = append(metrics, Metric{"attack.telling_sites", float64(m.SiteCount), Count}, Metric{"attack.open_bits", float64(m.OpenBits), Bits})
 	}
+	var beaten float64
 	for _, c := range a.controls() {
 		metrics = append(metrics, c.score.metrics("attack.control."+c.name+".")...)
+		if c.score.Recovered > 0 || c.score.AboveChance() {
+			beaten++
+		}
 	}
-	return metrics
+	return append(metrics, Metric{"attack.controls_above_chance", beaten, Count})
 }
 
 func (s AttackScore) metrics(prefix string) []Metric {

@@ -69,17 +69,30 @@ func (c *catalog) id(e event) int32 {
 
 // watch runs a program and reports its events. The change is nil for an arrival.
 func (c *catalog) watch(run Run, report func(id int32, look uint64, change *observed.Change)) ([]byte, error) {
+	const scatter = 0x9e3779b97f4a7c15
+	// A cache in front of the map, which is asked millions of times a run.
+	recent := new([1 << 12]struct {
+		event
+		id    int32
+		valid bool
+	})
+	idOf := func(e event) int32 {
+		slot := &recent[(e.page*scatter+e.detail)*scatter>>52]
+		if !slot.valid || slot.event != e {
+			slot.event, slot.id, slot.valid = e, c.id(e), true
+		}
+		return slot.id
+	}
 	var last, beforeLast uint64
 	return run(func(look *observed.Look) {
 		if look.Page != last {
-			const scatter = 0x9e3779b97f4a7c15
-			if id := c.id(event{look.Page, (last + beforeLast*scatter) | arrivalBit}); id >= 0 {
+			if id := idOf(event{look.Page, (last + beforeLast*scatter) | arrivalBit}); id >= 0 {
 				report(id, look.Number, nil)
 			}
 			last, beforeLast = look.Page, last
 		}
 		for i := range look.Changes {
-			if id := c.id(event{look.Page, look.Changes[i].Addr}); id >= 0 {
+			if id := idOf(event{look.Page, look.Changes[i].Addr}); id >= 0 {
 				report(id, look.Number, &look.Changes[i])
 			}
 		}

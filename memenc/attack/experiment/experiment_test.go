@@ -137,7 +137,7 @@ func TestMaskingGivesChance(t *testing.T) {
 func TestBitsFillInAndRunsRepeat(t *testing.T) {
 	key := []byte("a key of thirty-two bytes, fixed")
 	var shown []string
-	o := experiment.Options{Keys: [][]byte{key}, MissedSweep: []float64{0, 0.5}, Profiles: 24}
+	o := experiment.Options{Keys: [][]byte{key}, MissedSweep: []float64{0, 0.97}, Profiles: 24}
 	first := run(t, cswap(t), o)
 	o.Bits = func(_ int, known attack.Partial) { shown = append(shown, known.Bits) }
 	if second := run(t, cswap(t), o); !reflect.DeepEqual(first, second) {
