@@ -13,6 +13,7 @@ import (
 	"keyhole/emu/taint"
 	"keyhole/emu/unicorn"
 	v8 "keyhole/internal/sparcv8"
+	st "keyhole/internal/sparcv8/sparctest"
 )
 
 // recorder lists the instructions that ran, and the accesses.
@@ -36,9 +37,9 @@ func (r *recorder) Consume(b *emu.Batch) {
 }
 
 func TestRandomProgramsMatchQEMU(t *testing.T) {
-	for seed := range seeds(12) {
-		p := generate(seed, 600, true)
-		want := p.underQEMU(t)
+	for seed := range st.Seeds(12) {
+		p := st.Generate(seed, 600, true)
+		want := st.UnderQEMU(t, p.ELF())
 		var streams []*recorder
 		for _, way := range []struct {
 			config emu.Config
@@ -50,10 +51,10 @@ func TestRandomProgramsMatchQEMU(t *testing.T) {
 			{emu.Config{Consumer: &recorder{}, HooksOnly: true}, 50},
 			{emu.Config{Consumer: &recorder{}, Exact: true}, 1},
 		} {
-			m := p.machine(t, way.config)
+			m := machine(t, p, way.config)
 			m.Trace()
 			got := finish(t, m, way.stride)
-			for i := 0; i < dataSize; i += 4 {
+			for i := 0; i < st.DataSize; i += 4 {
 				if !bytes.Equal(got[i:i+4], want[i:i+4]) {
 					t.Fatalf("seed %d, %+v: %x at offset %#x, want %x", seed, way, got[i:i+4], i, want[i:i+4])
 				}
@@ -74,19 +75,19 @@ func TestRandomProgramsMatchQEMU(t *testing.T) {
 }
 
 func TestWatchesFireEverywhere(t *testing.T) {
-	p := generate(1, 300, true)
+	p := st.Generate(1, 300, true)
 	var plain recorder
-	m := p.machine(t, emu.Config{Consumer: &plain})
+	m := machine(t, p, emu.Config{Consumer: &plain})
 	want := finish(t, m, 1<<20)
 	_ = m.Close()
 	for _, step := range []int{4, 12, 28} {
 		var visits []uint64
-		m = p.machine(t, emu.Config{})
-		for at := 0; at < len(p.code); at += step {
-			m.Watch(uint64(codeAt+at), func(m *emu.Machine) { visits = append(visits, m.PC()) })
+		m = machine(t, p, emu.Config{})
+		for at := 0; at < len(p.Code); at += step {
+			m.Watch(uint64(st.CodeAt+at), func(m *emu.Machine) { visits = append(visits, m.PC()) })
 		}
 		got := finish(t, m, 1<<20)
-		wantVisits := slices.DeleteFunc(slices.Clone(plain.path), func(pc uint64) bool { return int(pc-codeAt)%step != 0 })
+		wantVisits := slices.DeleteFunc(slices.Clone(plain.path), func(pc uint64) bool { return int(pc-st.CodeAt)%step != 0 })
 		if !bytes.Equal(got, want) || !slices.Equal(visits, wantVisits) {
 			t.Errorf("every %d bytes: %d visits, want %d; same result: %v", step, len(visits), len(wantVisits), bytes.Equal(got, want))
 		}
@@ -94,9 +95,9 @@ func TestWatchesFireEverywhere(t *testing.T) {
 }
 
 func TestSnapshotsInDelaySlots(t *testing.T) {
-	p := generate(2, 300, true)
-	want := finish(t, p.machine(t, emu.Config{}), 1<<20)
-	m, memory, slots := p.machine(t, emu.Config{Exact: true}), make([]byte, stackTop-dataAt), 0
+	p := st.Generate(2, 300, true)
+	want := finish(t, machine(t, p, emu.Config{}), 1<<20)
+	m, memory, slots := machine(t, p, emu.Config{Exact: true}), make([]byte, st.StackTop-st.DataAt), 0
 	for {
 		step := m.Executed() + 1
 		if trap, err := m.Run(step); trap.Kind == emu.Syscall {
@@ -107,12 +108,12 @@ func TestSnapshotsInDelaySlots(t *testing.T) {
 		if m.Reg(unicorn.SPARCNPC) != m.PC()+4 {
 			slots++
 			cpu := m.SaveCPU(nil)
-			_ = m.Read(dataAt, memory)
+			_ = m.Read(st.DataAt, memory)
 			if !bytes.Equal(finish(t, m, 1<<20), want) {
 				t.Fatalf("the result is wrong after %d snapshots", slots)
 			}
 			m.RestoreCPU(cpu)
-			_ = m.Write(dataAt, memory)
+			_ = m.Write(st.DataAt, memory)
 		}
 	}
 	if slots < 10 {
@@ -123,43 +124,43 @@ func TestSnapshotsInDelaySlots(t *testing.T) {
 // Each instruction traps in the delay slot of a taken branch, with both program counters intact.
 func TestTraps(t *testing.T) {
 	const unmapped, odd = v8.G0 + 1, v8.G0 + 2
-	tagged := imm(v8.TaddTV, odd, 0, 3)
+	tagged := st.Imm(v8.TaddTV, odd, 0, 3)
 	tagged.CC = true
 	for name, c := range map[string]struct {
 		in   v8.Inst
 		want emu.Trap
 	}{
-		"load":             {imm(v8.Ld, unmapped, 0, 3), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Read}},
-		"store":            {imm(v8.Std, unmapped, 0, 2), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Write}},
-		"swap":             {imm(v8.Swap, unmapped, 0, 3), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Read}},
+		"load":             {st.Imm(v8.Ld, unmapped, 0, 3), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Read}},
+		"store":            {st.Imm(v8.Std, unmapped, 0, 2), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Write}},
+		"swap":             {st.Imm(v8.Swap, unmapped, 0, 3), emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Read}},
 		"underflow":        {v8.Inst{Op: v8.Restore}, emu.Trap{Kind: emu.PageFault, Addr: 0xf0000000, Need: emu.Read}},
-		"misaligned half":  {imm(v8.Lduh, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
-		"misaligned word":  {imm(v8.St, odd, 1, 3), emu.Trap{Kind: emu.Protection}},
-		"misaligned pair":  {imm(v8.Ldd, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
-		"misaligned float": {imm(v8.Lddf, odd, 1, 4), emu.Trap{Kind: emu.Protection}},
-		"misaligned stdf":  {imm(v8.Stdf, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
-		"misaligned swap":  {imm(v8.Swap, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
-		"misaligned jump":  {imm(v8.Jmpl, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
-		"division":         {imm(v8.Udiv, odd, 0, 3), emu.Trap{Kind: emu.Arithmetic}},
+		"misaligned half":  {st.Imm(v8.Lduh, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
+		"misaligned word":  {st.Imm(v8.St, odd, 1, 3), emu.Trap{Kind: emu.Protection}},
+		"misaligned pair":  {st.Imm(v8.Ldd, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
+		"misaligned float": {st.Imm(v8.Lddf, odd, 1, 4), emu.Trap{Kind: emu.Protection}},
+		"misaligned stdf":  {st.Imm(v8.Stdf, odd, 3, 4), emu.Trap{Kind: emu.Protection}},
+		"misaligned swap":  {st.Imm(v8.Swap, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
+		"misaligned jump":  {st.Imm(v8.Jmpl, odd, 0, 3), emu.Trap{Kind: emu.Protection}},
+		"division":         {st.Imm(v8.Udiv, odd, 0, 3), emu.Trap{Kind: emu.Arithmetic}},
 		"tag":              {tagged, emu.Trap{Kind: emu.Arithmetic}},
 		"unimp":            {v8.Inst{}, emu.Trap{Kind: emu.Illegal}},
-		"odd pair":         {imm(v8.Ldd, odd, -1, 3), emu.Trap{Kind: emu.Illegal}},
+		"odd pair":         {st.Imm(v8.Ldd, odd, -1, 3), emu.Trap{Kind: emu.Illegal}},
 		"power down":       {v8.Inst{Op: v8.Wr, Rd: 19}, emu.Trap{Kind: emu.Illegal}},
-		"__builtin_trap":   {trap(5), emu.Trap{Kind: emu.Illegal}},
+		"__builtin_trap":   {st.Trap(5), emu.Trap{Kind: emu.Illegal}},
 	} {
 		for _, traced := range []bool{false, true} {
-			var p program
-			p.set(unmapped, 0xf0000000)
-			p.set(v8.FP, 0xf0000000)
-			p.set(odd, dataAt+1)
-			p.emit(imm(v8.Ldub, odd, 0, 0), v8.Inst{Op: v8.Branch, Cond: 9, Imm: 64}, c.in, nop)
+			var p st.Program
+			p.Set(unmapped, 0xf0000000)
+			p.Set(v8.FP, 0xf0000000)
+			p.Set(odd, st.DataAt+1)
+			p.Emit(st.Imm(v8.Ldub, odd, 0, 0), v8.Inst{Op: v8.Branch, Cond: 9, Imm: 64}, c.in, st.Nop)
 			var r recorder
-			m := p.machine(t, emu.Config{Consumer: &r})
+			m := machine(t, &p, emu.Config{Consumer: &r})
 			if traced {
 				m.Trace()
 			}
 			got, err := m.Run(100)
-			pc, npc, executed := m.PC()-codeAt, m.Reg(unicorn.SPARCNPC)-codeAt, m.Executed()
+			pc, npc, executed := m.PC()-st.CodeAt, m.Reg(unicorn.SPARCNPC)-st.CodeAt, m.Executed()
 			_ = m.Close()
 			if got != c.want || err != nil || pc != 32 || npc != 92 || executed != 8 || len(r.path) != 8 || len(r.accesses) > 1 {
 				t.Errorf("%s, traced %v: %+v, %v at %d then %d, after %d instructions", name, traced, got, err, pc, npc, executed)
@@ -169,79 +170,79 @@ func TestTraps(t *testing.T) {
 }
 
 func TestOverflowOntoAGuardPage(t *testing.T) {
-	var p program
-	p.emit(v8.Inst{Op: v8.Branch, Cond: v8.Always}, save)
-	m := p.machine(t, emu.Config{})
+	var p st.Program
+	p.Emit(v8.Inst{Op: v8.Branch, Cond: v8.Always}, st.Save)
+	m := machine(t, &p, emu.Config{})
 	got, err := m.Run(1 << 20)
-	if err != nil || got.Kind != emu.PageFault || got.Need != emu.Write || got.Addr >= dataAt || m.PC() != codeAt+4 {
+	if err != nil || got.Kind != emu.PageFault || got.Need != emu.Write || got.Addr >= st.DataAt || m.PC() != st.CodeAt+4 {
 		t.Errorf("%+v, %v at %#x", got, err, m.PC())
 	}
 }
 
 func TestQuadPrecisionIsRefused(t *testing.T) {
-	p := program{code: []byte{0x81, 0xa0, 0x08, 0x60}} // faddq %f0, %f0, %f0
-	if _, err := p.machine(t, emu.Config{}).Run(1); err == nil || !strings.Contains(err.Error(), "quad") {
+	p := st.Program{Code: []byte{0x81, 0xa0, 0x08, 0x60}} // faddq %f0, %f0, %f0
+	if _, err := machine(t, &p, emu.Config{}).Run(1); err == nil || !strings.Contains(err.Error(), "quad") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestLargestSignedDivision(t *testing.T) {
-	var p program
-	p.set(1, 1<<31)
-	p.emit(v8.Inst{Op: v8.Wr, Rs1: 1}, imm(v8.Sdiv, 0, -1, v8.O0), trap(0x10))
-	m := p.machine(t, emu.Config{})
+	var p st.Program
+	p.Set(1, 1<<31)
+	p.Emit(v8.Inst{Op: v8.Wr, Rs1: 1}, st.Imm(v8.Sdiv, 0, -1, v8.O0), st.Trap(0x10))
+	m := machine(t, &p, emu.Config{})
 	if finish(t, m, 100); m.Reg(sparc.Arch.Result) != 1<<31-1 {
 		t.Errorf("got %#x", m.Reg(sparc.Arch.Result))
 	}
 }
 
 func TestCarryAfterLogic(t *testing.T) {
-	var p program
-	p.emit(v8.Inst{Op: v8.Or, CC: true}, v8.Inst{Op: v8.Subx, CC: true, HasImm: true, Imm: 1}, imm(v8.Addx, 0, 0, v8.O0), trap(0x10))
-	m := p.machine(t, emu.Config{})
+	var p st.Program
+	p.Emit(v8.Inst{Op: v8.Or, CC: true}, v8.Inst{Op: v8.Subx, CC: true, HasImm: true, Imm: 1}, st.Imm(v8.Addx, 0, 0, v8.O0), st.Trap(0x10))
+	m := machine(t, &p, emu.Config{})
 	if finish(t, m, 100); m.Reg(sparc.Arch.Result) != 1 {
 		t.Error("0 - 1 did not borrow")
 	}
 }
 
 func TestCompareAndSwap(t *testing.T) {
-	p := program{data: []byte{0, 0, 0, 5, 0, 0, 0, 5}}
+	p := st.Program{Data: []byte{0, 0, 0, 5, 0, 0, 0, 5}}
 	for i, expected := range []int32{5, 6} {
-		p.set(1, dataAt+4*uint32(i))
-		p.emit(imm(v8.Or, 0, expected, 2), imm(v8.Or, 0, 9, 3),
-			v8.Inst{Op: v8.Casa, ASI: 0x0a, Rs1: 1, Rs2: 2, Rd: 3}, imm(v8.Stb, 1, 0, 3))
+		p.Set(1, st.DataAt+4*uint32(i))
+		p.Emit(st.Imm(v8.Or, 0, expected, 2), st.Imm(v8.Or, 0, 9, 3),
+			v8.Inst{Op: v8.Casa, ASI: 0x0a, Rs1: 1, Rs2: 2, Rd: 3}, st.Imm(v8.Stb, 1, 0, 3))
 	}
-	p.emit(trap(0x10))
-	if got, want := finish(t, p.machine(t, emu.Config{}), 100)[:8], []byte{5, 0, 0, 9, 5, 0, 0, 5}; !bytes.Equal(got, want) {
+	p.Emit(st.Trap(0x10))
+	if got, want := finish(t, machine(t, &p, emu.Config{}), 100)[:8], []byte{5, 0, 0, 9, 5, 0, 0, 5}; !bytes.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 // Random words run, from a CPU that has never set its condition codes, and go on after every trap.
 func TestGarbageCannotCrashTheHost(t *testing.T) {
-	for seed := range seeds(6) {
+	for seed := range st.Seeds(6) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		var p program
+		var p st.Program
 		for range 4096 {
 			word := random.Uint32()
 			if word>>30 < 2 && seed%2 == 0 { // keep jumps near
 				word &= 0xffc0003f
 			}
-			p.code = binary.BigEndian.AppendUint32(p.code, word)
+			p.Code = binary.BigEndian.AppendUint32(p.Code, word)
 		}
 		tracker := taint.New(sparc.Arch, taint.Options{Origins: true})
-		m := p.machine(t, emu.Config{Consumer: tracker, Exact: seed%3 == 0})
-		m.Protect(codeAt, dataAt, emu.Read|emu.Write|emu.Exec)
+		m := machine(t, &p, emu.Config{Consumer: tracker, Exact: seed%3 == 0})
+		m.Protect(st.CodeAt, st.DataAt, emu.Read|emu.Write|emu.Exec)
 		if seed%4 != 3 {
-			m.Classify(dataAt, 64, "test")
+			m.Classify(st.DataAt, 64, "test")
 		}
 		for range 3000 {
 			if _, err := m.Run(m.Executed() + 30); err != nil && !strings.Contains(err.Error(), "Leon3") {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
-			m.SetPC(uint64(codeAt + random.IntN(len(p.code))&^(3*min(random.IntN(50), 1))))
+			m.SetPC(uint64(st.CodeAt + random.IntN(len(p.Code))&^(3*min(random.IntN(50), 1))))
 			for r := range v8.Reg(32) {
-				m.SetReg(sparc.Register(r).ID, []uint64{0, 8, dataAt + 0x4000, dataAt + 0x4000, codeAt + 0x2000}[random.IntN(5)])
+				m.SetReg(sparc.Register(r).ID, []uint64{0, 8, st.DataAt + 0x4000, st.DataAt + 0x4000, st.CodeAt + 0x2000}[random.IntN(5)])
 			}
 		}
 		if executed := m.Executed(); m.Close() != nil || tracker.Unexpected() > 0 || executed < 1000 {

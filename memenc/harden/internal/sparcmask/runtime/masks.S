@@ -177,12 +177,13 @@ FUNCTION(compare_exchange)
 	 mov	%l0, %g6
 END(compare_exchange)
 
-/* The stage holds plain values, so the other half of its block is made fresh first. %g5 becomes its address. */
+/* The stage holds plain values, so the last one is wiped, and only then is the other half of its block made fresh.
+   %g5 becomes its address. */
 .macro scramble
 	fresh
 	set	stage, %g5
-	std	%o2, [%g5 + 8]
 	std	%o2, [%g5]
+	std	%o2, [%g5 + 8]
 .endm
 
 FUNCTION(scramble_stage)
