@@ -38,6 +38,7 @@ func (m *Machine) changeMappings(start, end uint64, change func(*Mapping)) {
 	for i, last := first, m.splitAt(end); i < last; i++ {
 		change(&m.mappings[i])
 	}
+	m.merge(first, m.firstAbove(end))
 	m.changePages(start, end)
 }
 

@@ -103,17 +103,21 @@ func (m *Machine) Map(p Mapping) {
 
 func (m *Machine) insert(p Mapping) {
 	i := m.firstAbove(p.Start)
-	if i > 0 {
-		below := &m.mappings[i-1]
+	m.mappings = slices.Insert(m.mappings, i, p)
+	m.merge(i, i+1)
+	m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
+}
+
+// merge joins each mapping from first to last to the one below, if they are anonymous and alike.
+func (m *Machine) merge(first, last int) {
+	for i := min(last, len(m.mappings)-1); i >= max(first, 1); i-- {
+		below, p := &m.mappings[i-1], &m.mappings[i]
 		anonymous := len(below.Data) == 0 && len(p.Data) == 0 && below.Image == nil && p.Image == nil
 		if anonymous && below.End == p.Start && below.Perm == p.Perm && below.Key == p.Key && below.Label == p.Label {
 			below.End = p.End
-			m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
-			return
+			m.mappings = slices.Delete(m.mappings, i, i+1)
 		}
 	}
-	m.mappings = slices.Insert(m.mappings, i, p)
-	m.note(Note{Kind: NoteMap, Addr: p.Start, Size: p.End - p.Start, Label: p.Label})
 }
 
 // Unmap removes the pages of a range. It may hold gaps.

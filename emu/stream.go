@@ -63,6 +63,7 @@ const buffersInFlight = 8
 // stream carries batches from the machine to its consumer.
 type stream struct {
 	batch Batch
+	noted int // bytes in the notes of the batch
 	full  chan Batch
 	empty chan unicorn.Buffer
 	done  chan error
@@ -106,7 +107,7 @@ func (m *Machine) send() {
 	s := m.stream
 	s.batch.Events, s.batch.Blocks = m.engine.Recorded(), m.blocks
 	s.full <- s.batch
-	s.batch = Batch{}
+	s.batch, s.noted = Batch{}, 0
 }
 
 func (m *Machine) flush() {
@@ -128,8 +129,11 @@ func (m *Machine) endStream() error {
 	return err
 }
 
-// maxNotes keeps a guest that does little but call its kernel from filling memory with notes.
-const maxNotes = 256
+// These keep a guest that does little but call its kernel from filling memory with notes.
+const (
+	maxNotes     = 256
+	maxNoteBytes = 16 << 20
+)
 
 func (m *Machine) note(n Note) {
 	if m.stream == nil {
@@ -139,7 +143,7 @@ func (m *Machine) note(n Note) {
 	events := m.engine.Recorded()
 	events[len(events)-1].Value = uint64(len(m.stream.batch.Notes))
 	m.stream.batch.Notes = append(m.stream.batch.Notes, n)
-	if len(m.stream.batch.Notes) >= maxNotes {
+	if m.stream.noted += len(n.Data); len(m.stream.batch.Notes) >= maxNotes || m.stream.noted >= maxNoteBytes {
 		m.flush()
 	}
 }

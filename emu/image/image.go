@@ -28,11 +28,14 @@ type Image struct {
 // Parse reads an ELF file. If readFile is not nil, it is used to look for a separate debug file.
 func Parse(name string, data []byte, readFile func(string) ([]byte, error)) (*Image, error) {
 	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
-		return nil, fmt.Errorf("%s is not an ELF file", name)
+		return nil, fmt.Errorf("%s is not an ELF file", Printable(name))
 	}
 	file, err := parseELF(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is a damaged ELF file: %w", name, err)
+	if err != nil { // Linux runs a file whatever its sections are
+		file, _ = parseELF(withoutSections(data))
+	}
+	if file == nil {
+		return nil, fmt.Errorf("%s is a damaged ELF file: %w", Printable(name), err)
 	}
 	img := &Image{Path: name, Data: data, ELF: file, readFile: readFile}
 	img.debug = sync.OnceValue(img.findDebugFile)
@@ -48,6 +51,9 @@ func parseELF(data []byte) (file *elf.File, err error) {
 			err = fmt.Errorf("%v", r)
 		}
 	}()
+	if unpackedSize(data) > maxUnpacked {
+		return nil, fmt.Errorf("its sections unpack to more than %d MiB", maxUnpacked>>20)
+	}
 	return elf.NewFile(bytes.NewReader(data))
 }
 

@@ -8,6 +8,9 @@ import (
 	"keyhole/emu"
 )
 
+// lastCall is the highest number in Linux 6.1, the version that uname gives, on either ISA.
+const lastCall = 450
+
 // args are the arguments of a system call.
 type args [6]uint64
 
@@ -56,7 +59,9 @@ func (p *Process) systemCall() error {
 	if !known {
 		name = fmt.Sprint("system call ", number)
 	}
-	if !ok {
+	if !ok && number > lastCall {
+		return p.finish(name, 0, eNOSYS)
+	} else if !ok {
 		return p.finish(name, 0, unsupported("this call"))
 	}
 	if call.support == denied && !slices.Contains(p.missing, name) {

@@ -21,9 +21,9 @@ var allocators = map[string]func(arg func(int) uint64) allocation{
 
 func (p *Process) watchHeap(mapping emu.Mapping) {
 	for _, name := range sortedKeys(allocators) {
-		p.watchFunction(mapping, name, func() { p.enterAllocator(allocators[name](p.argument)) })
+		p.watchFunction(mapping, name, "heap", func() { p.enterAllocator(allocators[name](p.argument)) })
 	}
-	p.watchFunction(mapping, "free", func() { p.noteFree(p.argument(0)) })
+	p.watchFunction(mapping, "free", "heap", func() { p.noteFree(p.argument(0)) })
 }
 
 func (p *Process) noteFree(addr uint64) {

@@ -9,6 +9,7 @@ const (
 	maxArguments = 2 << 20 // bytes, with the environment
 
 	// A trap takes as long as a thousand instructions, so a budget also bounds their number.
+	// Each page that a system call moves counts as one more.
 	instructionsPerTrap = 1000
 	freeTraps           = 100_000
 )
@@ -24,5 +25,6 @@ const (
 	maxQueued      = 1024 // signals
 	stackSize      = 8 << 20
 	lowestAddress  = 1 << 16
+	maxPipeWrite   = 1 << 20
 	pipeCapacity   = 1 << 16
 )

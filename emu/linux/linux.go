@@ -35,8 +35,9 @@ type Config struct {
 	// Files are seen by the guest in place of the host's. They are never changed.
 	Files map[string][]byte
 
-	SecretFiles   []string // whatever is read from these is secret
-	SecretSymbols []string // these variables are secret from the start
+	SecretFiles []string // whatever is read from these is secret
+	// SecretSymbols are variables that are secret from the start or, as NAME@FUNCTION, from the entry to that function.
+	SecretSymbols []string
 
 	MaxInstructions uint64 // no limit if zero
 	// TrackHeap puts the objects of malloc and its kin in the event stream.
@@ -70,6 +71,9 @@ type Result struct {
 	Written map[string][]byte
 	// Missing names the system calls that the sandbox made fail, in order of name.
 	Missing []string
+	// Rewritten names the secret variables that ended with other contents than were marked, and not wiped.
+	// What a guest stores in one is secret only if it was made from a secret.
+	Rewritten []string
 }
 
 // Run runs a guest to its end. A fatal signal is a result; an error means that keyhole could not finish the run.

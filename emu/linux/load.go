@@ -39,6 +39,9 @@ func (p *Process) imageOf(n *node, name string) (_ *image.Image, err error) {
 func abiOf(img *image.Image) (*abi, error) {
 	header, name := img.ELF.FileHeader, image.Printable(img.Path)
 	bits := map[elf.Class]int{elf.ELFCLASS32: 32, elf.ELFCLASS64: 64}[header.Class]
+	if err := refuseLaterSPARC(img); err != nil {
+		return nil, err
+	}
 	var known []string
 	for _, a := range abis {
 		if a.arch.ELF == header.Machine && 8*a.arch.WordSize == bits && a.arch.ByteOrder == header.ByteOrder {
@@ -76,7 +79,10 @@ func (p *Process) load() error {
 		return err
 	}
 	p.abi.begin(p.Machine, entry, sp)
-	return p.markSymbols(p.program, bias)
+	if err := p.markSymbols(p.program, bias); err != nil || segmentOf(p.program, elf.PT_DYNAMIC) != nil {
+		return err
+	}
+	return p.checkSymbolsExist() // no library will bring more
 }
 
 func segmentOf(img *image.Image, kind elf.ProgType) *elf.Prog {

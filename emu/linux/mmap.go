@@ -134,10 +134,10 @@ func (p *Process) mapFile(mapping emu.Mapping, f *file, shared bool) error {
 		return nil
 	case n.kind != regular:
 		return eNODEV
-	case shared && f.writable() && mapping.Perm != emu.Read:
-		return unsupported("a shared writable mapping of a file")
+	case shared && f.writable():
+		return unsupported("a shared mapping of a file that is open for writing")
 	}
-	n.owned, n.shared = false, n.shared || shared
+	n.owned, n.mapped, n.shared = false, true, n.shared || shared
 	mapping.Label, mapping.Data = f.spelled, n.data[min(mapping.Offset, uint64(len(n.data))):]
 	if bytes.HasPrefix(n.data, []byte(elf.ELFMAG)) {
 		mapping.Image, _ = p.imageOf(n, f.spelled) // what does not parse is mapped as data

@@ -26,6 +26,9 @@ func (p *Process) mremap(a args) (uint64, error) {
 			return 0, err
 		}
 	}
+	if mapping, ok := p.secretMapping(start, end); ok && start+size > end {
+		return 0, unsupported("growing secret " + mapping.String())
+	}
 	if start+size < end {
 		p.Machine.Unmap(start+size, end)
 		end = start + size

@@ -44,6 +44,7 @@ type node struct {
 	loaded  bool
 	owned   bool // nothing else refers to data, so it may be changed in place
 	changed bool
+	mapped  bool // a mapping keeps data alive
 	shared  bool // a MAP_SHARED mapping shows data
 	secret  bool
 	image   *image.Image
@@ -75,11 +76,14 @@ func (v *view) resize(n *node, size int64) error {
 		return unsupported("changing a file that has a shared mapping")
 	}
 	old := int64(len(n.data))
-	if err := v.reserve(n.name, size, max(size-old, 0)); err != nil {
+	growth := size - old
+	if n.mapped {
+		growth, n.mapped = size, false
+	}
+	if err := v.reserve(n.name, size, growth); err != nil {
 		return err
 	}
 	if size < old {
-		v.bytes -= old - size
 		n.data, n.owned = n.data[:size], false
 	}
 	if !n.owned {

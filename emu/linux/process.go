@@ -29,6 +29,7 @@ type Process struct {
 	target               uint64 // of RunTo
 	calling              bool   // Call waits for a return
 	stopped              bool
+	failure              error // found by a watch
 	closed               bool
 }
 
@@ -55,7 +56,7 @@ type kernel struct {
 	alarm timer
 
 	traps, nextTick, nextProgress uint64
-	marked                        []string // the secret symbols that were found
+	marked                        []markedSymbol
 	missing                       []string
 
 	exited bool
@@ -140,6 +141,7 @@ func (p *Process) Result() *Result {
 			r.Handlers = append(r.Handlers, number)
 		}
 	}
+	r.Rewritten = p.rewrittenSymbols()
 	r.Missing = slices.Sorted(slices.Values(p.missing))
 	return &r
 }
@@ -161,7 +163,7 @@ func (p *Process) RunUntil(ctx context.Context, limit uint64) error {
 		}
 		trap, err := m.Run(min(limit, p.nextInterrupt()))
 		if m.Unpause() {
-			continue
+			err = p.failure
 		}
 		if err == nil && trap.Kind != emu.NoTrap {
 			err = p.handle(trap)
@@ -170,8 +172,8 @@ func (p *Process) RunUntil(ctx context.Context, limit uint64) error {
 			return err
 		}
 	}
-	if p.exited {
-		return p.checkSymbolsFound()
+	if p.exited && p.end.Signal == 0 { // a crash is the better explanation
+		return p.checkSymbolsMarked()
 	}
 	return nil
 }
@@ -185,7 +187,7 @@ func (p *Process) checkBudget() error {
 	case p.Machine.Executed() >= budget:
 		spent = fmt.Sprintf("%d instructions", budget)
 	case p.traps > freeTraps+budget/instructionsPerTrap:
-		spent = fmt.Sprintf("%d system calls and faults", p.traps-1)
+		spent = fmt.Sprintf("system calls and faults worth %d instructions", budget)
 	default:
 		return nil
 	}

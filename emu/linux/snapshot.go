@@ -18,7 +18,7 @@ func (p *Process) Snapshot() *Snapshot {
 	s := &Snapshot{machine: p.Machine.Snapshot()}
 	keep(s, &p.kernel, func(k *kernel) {
 		k.images, k.descriptors, k.threads = slices.Clone(k.images), slices.Clone(k.descriptors), slices.Clone(k.threads)
-		k.pending, k.marked, k.missing = slices.Clone(k.pending), slices.Clip(k.marked), slices.Clip(k.missing)
+		k.pending, k.marked, k.missing = slices.Clone(k.pending), slices.Clone(k.marked), slices.Clip(k.missing)
 	})
 	keep(s, p.view, func(v *view) { v.nodes = maps.Clone(v.nodes) })
 	for _, t := range p.threads {
@@ -60,7 +60,7 @@ func keep[T any](s *Snapshot, object *T, unshare func(*T)) {
 // To a consumer everything is public afterwards, so mark the secrets again.
 func (p *Process) Restore(s *Snapshot) {
 	p.Machine.Restore(s.machine)
-	p.calling = false
+	p.calling, p.failure = false, nil
 	for _, restore := range s.restore {
 		restore()
 	}

@@ -155,10 +155,12 @@ var systemCalls = byName(map[string]systemCall{
 	`mlockall munlockall sync set_robust_list sched_setaffinity sched_getscheduler setpriority utimensat`: idle(gives(0)),
 
 	`clone3 rseq statx statfs fstatfs openat2 close_range copy_file_range sendfile splice fallocate membarrier memfd_create
-	memfd_secret mincore io_uring_setup epoll_pwait2 pidfd_open getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr
-	get_mempolicy set_mempolicy mbind map_shadow_stack mseal fchmodat2 preadv2 pwritev2
+	memfd_secret mincore io_uring_setup epoll_pwait2 pidfd_open
+	get_mempolicy set_mempolicy mbind preadv2 pwritev2
 	shmget semget msgget keyctl add_key request_key perf_event_open seccomp landlock_create_ruleset inotify_init inotify_init1
 	capget pkey_alloc pkey_free pkey_mprotect`: {run: fails(eNOSYS), support: absent},
+
+	"getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr": part(fails(eNOTSUP), "`ENOTSUP`: no file has attributes"),
 
 	`socket socketpair`: {run: fails(eACCES), support: denied},
 	`connect bind listen accept accept4 sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt

@@ -50,12 +50,18 @@ func (p *Process) readBuffers(addr, count uint64) (buffers []buffer, err error) 
 		return nil, eINVAL
 	}
 	words, err := p.readWords(addr, 2*int(count))
-	room := uint64(maxTransfer)
 	for i := 0; i < len(words); i += 2 {
-		size := min(words[i+1], room)
-		buffers, room = append(buffers, buffer{words[i], size}), room-size
+		buffers = append(buffers, buffer{words[i], words[i+1]})
 	}
-	return buffers, err
+	return atMost(maxTransfer, buffers), err
+}
+
+func atMost(room uint64, buffers []buffer) []buffer {
+	for i := range buffers {
+		buffers[i].size = min(buffers[i].size, room)
+		room -= buffers[i].size
+	}
+	return buffers
 }
 
 // usable cuts buffers short at the first byte that does not allow an access, which is an error if it is the first of all.
@@ -90,6 +96,7 @@ func (p *Process) receive(f *file, buffers []buffer, offset *int64) (uint64, err
 		}
 		total := uint64(len(data))
 		*offset += int64(total)
+		p.traps += total / emu.PageSize
 		for _, b := range buffers {
 			part := data[:min(b.size, uint64(len(data)))]
 			if len(part) == 0 {
@@ -182,10 +189,14 @@ func (p *Process) send(f *file, buffers []buffer, offset *int64) (uint64, error)
 	if !f.writable() {
 		return 0, eBADF
 	}
+	if f.node.kind == pipe {
+		buffers = atMost(maxPipeWrite, buffers)
+	}
 	buffers, size, err := p.usable(buffers, emu.Read)
 	if err != nil || size == 0 {
 		return 0, err
 	}
+	p.traps += size / emu.PageSize
 	data, done, sender := make([]byte, size), uint64(0), p.current
 	for _, b := range buffers {
 		if err := p.Machine.Read(b.addr, data[done:done+b.size]); err != nil {

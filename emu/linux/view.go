@@ -56,6 +56,7 @@ func newView(c Config) (v *view, dir string, err error) {
 		if err != nil {
 			return nil, "", fmt.Errorf("cannot give the guest the file %s: %w", image.Printable(name), err)
 		}
+		v.bytes += int64(len(c.Files[name]))
 		v.add(key, &node{name: name, data: c.Files[name], perm: 0o755, loaded: true})
 	}
 	v.add("/proc/self/exe", &node{kind: link, target: absolute(dir, c.Path)})
