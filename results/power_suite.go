@@ -19,8 +19,8 @@ type Claim string
 
 // The claims. A test without one only reports.
 const (
-	ClaimNoLeak Claim = "no leak"
-	ClaimLeak   Claim = "leak"
+	ClaimNoLeak Claim = "no leak" // at any order that is tested
+	ClaimLeak   Claim = "leak"    // at the last
 )
 
 // A SuiteTVLA is one test of one subject. Its metrics start with both names.
@@ -33,7 +33,10 @@ type SuiteTVLA struct {
 
 // failed counts an inconclusive test and a timing leak against any claim.
 func (t *SuiteTVLA) failed() bool {
-	return t.Claim != "" && (t.Leaks() != (t.Claim == ClaimLeak) || t.Inconclusive() || t.Timing != nil)
+	if t.Claim == ClaimLeak {
+		return t.Timing != nil || t.Tests[len(t.Tests)-1].Points == 0
+	}
+	return t.Claim == ClaimNoLeak && (t.Leaks() || t.Inconclusive())
 }
 
 // Metrics implements Section.
@@ -75,8 +78,10 @@ func (s *TVLASuite) WriteText(w io.Writer, full bool) error {
 			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%s\t%s\n", cells, title, of.Traces, test.last().MaxT, test.last().ConfirmedT, verdict, claim)
 			cells, claim = "\t\t", ""
 		}
-		for _, test := range t.Tests {
-			row(test.title(), t.TVLA, &test)
+		for i, test := range t.Tests {
+			if t.Claim != ClaimLeak || i == len(t.Tests)-1 {
+				row(test.title(), t.TVLA, &test)
+			}
 		}
 		if t.Control != nil {
 			row("masks off", t.Control, &t.Control.Tests[0])

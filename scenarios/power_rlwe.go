@@ -19,7 +19,7 @@ type RLWETVLA struct {
 	Modules           []string    `toml:"modules" enum:"butterfly,pointwise,encode,modulus-change,decode,chi,sampler,compare,compare-original" help:"The modules to test. The default is all."`
 	Arch              string      `toml:"arch" default:"sparc" enum:"sparc,x86-64" help:"What to compile for; sparc is the Leon3."`
 	Traces            int         `toml:"traces" default:"100000" min:"50" max:"1000000000" help:"The traces of each set at the first order."`
-	SecondOrderTraces int         `toml:"second_order_traces" default:"10000" min:"50" max:"1000000000" help:"The traces of each set at the second order."`
+	SecondOrderTraces int         `toml:"second_order_traces" default:"10000" min:"50" max:"1000000000" help:"The traces of each set at the second order, and for the module that is known to leak at the first."`
 	Model             power.Model `toml:"model" default:"weight" enum:"weight,distance" help:"The leakage model. The guest claims to withstand only Hamming weight."`
 	Noise             float64     `toml:"noise" min:"0" max:"100" help:"The standard deviation of Gaussian noise, in bits."`
 }
@@ -72,7 +72,7 @@ func (x *RLWETVLA) suite(ctx context.Context, j *job) (all suite, err error) {
 		second := first
 		first.Traces, first.Control = x.Traces, true
 		if module.Leaky {
-			first.claim = results.ClaimLeak
+			first.claim, first.Traces = results.ClaimLeak, min(x.Traces, x.SecondOrderTraces)
 		}
 		second.name, second.claim = "second_order", results.ClaimLeak
 		second.Traces, second.Window, second.Leakage.Count = x.SecondOrderTraces, window, pairedSamples

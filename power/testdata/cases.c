@@ -1,0 +1,94 @@
+/* Small functions for the probe, on both instruction sets. */
+#include <stdint.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define ENTRY __attribute__((noinline, used)) void
+
+volatile uint32_t in[4], out[4], calls;
+volatile uint8_t unused;
+static uint32_t offset;
+
+ENTRY copy(void) { out[0] = in[0]; }
+
+ENTRY arguments(uint32_t value, volatile uint16_t *shares) { out[0] = value, out[1] = (shares[0] + shares[1]) % 12289; }
+
+/* Each share stands alone, but they follow each other. */
+ENTRY copy_shares(void) {
+  for (int i = 0; i < 3; i++) out[i] = in[i];
+}
+
+ENTRY refresh(void) {
+  uint32_t r;
+  if (getrandom(&r, sizeof r, 0) != sizeof r) __builtin_trap();
+  out[0] = in[0] ^ r;
+}
+
+ENTRY branch(void) {
+  out[0] = in[1];
+  if (in[0] & 1) out[1] = 1, out[2] = 2; /* the branch */
+  out[3] = in[2];
+}
+
+/* Equally long, but not the same path. */
+ENTRY left(void) { out[0] = 1; }
+ENTRY right(void) { out[0] = 2; }
+static void (*volatile sides[2])(void) = {left, right};
+ENTRY balanced(void) { sides[in[0] & 1](); }
+
+ENTRY once(void) {
+  if (calls++) __builtin_trap();
+  out[0] = in[0];
+}
+
+ENTRY set_up(void) { offset = 77; }
+ENTRY needs_set_up(void) {
+  if (offset != 77) __builtin_trap();
+  out[0] = in[0];
+}
+
+ENTRY crash(void) { *(volatile uint32_t *)(uintptr_t)(in[0] & 4) = 1; }
+ENTRY talk(void) { out[0] = write(1, "x", 1); }
+ENTRY forever(void) {
+  for (;;) out[0]++;
+}
+
+/* Deep enough to spill register windows, with all kinds of access and result. */
+static uint8_t bytes[3 * 4096];
+__attribute__((noinline, used)) uint32_t mix(uint32_t x, int depth) {
+  bytes[depth] += x;
+  calls = __atomic_exchange_n(&out[1], x, __ATOMIC_RELAXED);
+  if (depth) x ^= mix(x * 2654435761u + (int8_t)bytes[depth], depth - 1) / 7;
+  return x + ((uint64_t)x * in[1] >> 32);
+}
+
+ENTRY everything(void) {
+  out[0] = mix(in[0], 11);
+  out[2] = (int)(1.5 * (int)(in[2] >> 8));
+#ifdef __x86_64__
+  uint8_t *edge = (uint8_t *)(((uintptr_t)bytes + 4096) & ~4095ul) + 4093;
+  __asm__ volatile(
+      "mov %k1, %%eax; mov %%rax, (%0); addq %%rax, (%0); xorb %%al, 3(%0); mov (%0), %%rdx\n"
+      "movq %%rdx, %%xmm1; pshufd $0, %%xmm1, %%xmm1; movups %%xmm1, (%0); pxor %%xmm1, %%xmm1; movups 1(%0), %%xmm2\n"
+      "blsi (%0), %%edx; lock negl 4(%0); bzhi %%rax, %%rdx, %%rdx; xchg %%eax, %%edx; mul %%edx; mov %%al, %%dh\n"
+      "mov %0, %%rsi; lea 64(%0), %%rdi; mov $3, %%ecx; rep movsb"
+      :
+      : "r"(edge), "r"(in[3])
+      : "rax", "rcx", "rdx", "rsi", "rdi", "xmm1", "xmm2", "memory");
+#endif
+}
+
+#ifdef __x86_64__
+ENTRY hardware_random(void) {
+  uint32_t r;
+  __asm__ volatile("rdrand %0" : "=r"(r));
+  out[0] = in[0] ^ r;
+}
+ENTRY extended(void) { out[0] = (long double)in[0] / 3; }
+#endif
+
+int main(void) {
+  set_up();
+  needs_set_up();
+  return 0;
+}
