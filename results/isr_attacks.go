@@ -63,8 +63,9 @@ type KnownPlaintext struct {
 // KnownPlaintextRow is the outcome against one concealment.
 type KnownPlaintextRow struct {
 	Against      string `json:"against"`
-	KeyRecovered bool   `json:"key_recovered"` // it decrypts as the true key does
-	Words        int    `json:"words"`         // of known code that singled a key out
+	KeyRecovered bool   `json:"key_recovered"` // it decrypts all of the program
+	KeyExact     bool   `json:"key_exact"`     // and any other code
+	Words        int    `json:"words"`         // of known code that singled a key out; 0 if they did not
 	// Lines is the size of the unknown code, and LinesRight how much of it the attacker ends up with.
 	Lines         int `json:"lines"`
 	LinesRight    int `json:"lines_right"`
@@ -77,8 +78,9 @@ type KnownPlaintextRow struct {
 
 func (r KnownPlaintextRow) columns() (string, []column) {
 	columns := []column{
-		truthColumn("key_recovered", "key recovered", r.KeyRecovered),
-		countColumn("words", "known words that it took", r.Words),
+		truthColumn("key_recovered", "key found that decrypts all the code", r.KeyRecovered),
+		truthColumn("key_exact", "it is the very key", r.KeyExact),
+		countColumn("words", "known words that singled it out", r.Words),
 		countColumn("lines", "unknown 16-byte lines", r.Lines),
 		countColumn("lines_right", "of those, now known", r.LinesRight),
 		shareColumn("share_right", "", r.LinesRight, r.Lines),

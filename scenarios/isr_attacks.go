@@ -107,7 +107,7 @@ func (x *Injection) clean(*Scenario) Expect { return x.resists("injection.ran") 
 // KnownPlaintext attacks the key of the randomisation.
 type KnownPlaintext struct {
 	Concealments
-	Known int `toml:"known" default:"256" min:"16" help:"How many bytes of code the attacker knows, from the entry point on: a multiple of 16."`
+	Known int `toml:"known" default:"512" min:"16" help:"How many bytes of code the attacker knows, from the entry point on: a multiple of 16."`
 }
 
 func (x *KnownPlaintext) check(s *Scenario) error {

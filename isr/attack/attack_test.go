@@ -39,13 +39,13 @@ func TestRecovery(t *testing.T) {
 	}
 }
 
-func TestAnOpenTranspositionIsNoAnswer(t *testing.T) {
+func TestAnOpenTranspositionIsOnlyAGuess(t *testing.T) {
 	key, _ := isr.RandomKey(isr.Transpose, emu.Random(1, "test"))
 	known := Known{Plain: bytes.Repeat([]byte{1, 2, 3, 4}, 64), Order: binary.BigEndian}
 	known.Cipher = bytes.Clone(known.Plain)
 	key.Encrypt(known.Cipher, known.Order)
-	if found, _ := Recover(isr.Transpose, known); found != nil {
-		t.Errorf("one word gave %x", found.Bytes())
+	if found, words := Recover(isr.Transpose, known); found == nil || words != 0 {
+		t.Errorf("one word gave %v after %d words", found, words)
 	}
 }
 

@@ -20,8 +20,8 @@ type Known struct {
 	Order         binary.ByteOrder
 }
 
-// Recover returns the only key of a mode that explains the known code, and how many words it
-// took to single that key out. The key is nil if there is none or several, and always for AES.
+// Recover returns a key of a mode that explains the known code, and how many words it took to single
+// that key out, or 0 if it is one of several. The key is nil if there is none, and always for AES.
 func Recover(mode isr.Mode, known Known) (key *isr.Key, words int) {
 	if len(known.Plain) == 0 || len(known.Plain) != len(known.Cipher) || len(known.Plain)%emu.LineSize != 0 {
 		return nil, 0
@@ -88,7 +88,15 @@ func recoverTransposition(known Known) (*isr.Key, int) {
 			return key, i + 1
 		}
 	}
-	return nil, 0
+	// Bits that have always been equal can change places. Any choice is right for all the others.
+	var index [32]uint8
+	var taken uint32
+	for bit, places := range candidates {
+		index[bit] = uint8(bits.TrailingZeros32(places &^ taken))
+		taken |= 1 << index[bit]
+	}
+	key, _ := isr.Transposition(index)
+	return key, 0
 }
 
 // Codebook decrypts those lines of cipher that also occur in the known code, which needs no key:

@@ -13,7 +13,7 @@ import (
 )
 
 // DefaultKnown is how many bytes of code an attacker knows, unless told otherwise.
-const DefaultKnown = 256
+const DefaultKnown = 512
 
 // A solution is what known plaintext makes of a text.
 type solution struct {
@@ -69,7 +69,10 @@ func KnownPlaintext(ctx context.Context, t Target, known int) (results.KnownPlai
 		if err != nil {
 			return row, err
 		}
-		row.KeyRecovered, row.OtherProcess, row.Words = alike(s.key, truth, own), alike(own.solve(other, known).key, truth, own), s.words
+		random := make([]byte, emu.PageSize)
+		_, _ = emu.Random(0, "any code").Read(random) // never fails
+		row.KeyRecovered, row.KeyExact = own.undoes(s.key, truth, own.code), own.undoes(s.key, truth, random)
+		row.OtherProcess, row.Words = own.undoes(own.solve(other, known).key, truth, own.code), s.words
 	}
 	if t.Victim {
 		e, err := t.inject(ctx, overflow(own, s.key))
@@ -79,18 +82,15 @@ func KnownPlaintext(ctx context.Context, t Target, known int) (results.KnownPlai
 	return row, nil
 }
 
-// alike compares keys by what they do, since one mode can imitate another.
-func alike(found, truth *isr.Key, own *program) bool {
+// undoes compares keys by what they do to some code, since one mode can imitate another.
+func (own *program) undoes(found, truth *isr.Key, code []byte) bool {
 	if found == nil {
 		return false
 	}
-	const lines = 64
-	probe := make([]byte, lines*emu.LineSize)
-	_, _ = emu.Random(0, "probe").Read(probe) // never fails
-	back := bytes.Clone(probe)
+	back := bytes.Clone(code)
 	truth.Encrypt(back, own.arch.ByteOrder)
 	found.Decrypt(back, own.arch.ByteOrder)
-	return bytes.Equal(back, probe)
+	return bytes.Equal(back, code)
 }
 
 // Gadgets counts those of up to length instructions that a reader of the text finds.

@@ -1,0 +1,104 @@
+package scenarios
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"keyhole/results"
+)
+
+func runChanged(t *testing.T, name string, changes ...string) (*results.Result, error) {
+	t.Helper()
+	s, err := Load(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, change := range changes {
+		key, value, _ := strings.Cut(change, "=")
+		if err := s.Set(key, value); err != nil {
+			return nil, err
+		}
+	}
+	return Run(t.Context(), s, Options{})
+}
+
+func TestConcealmentScenariosOnBothISAs(t *testing.T) {
+	for _, arch := range []string{"x86-64", "sparc"} {
+		for name, changes := range map[string][]string{
+			"isr-injection": {"injection.keys=20"}, "isr-known-plaintext": nil, "isr-gadgets": nil, "mpk-disclosure": nil,
+		} {
+			r, err := runChanged(t, name, append(changes, "guest.arch="+arch)...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !r.AsExpected() {
+				t.Errorf("%s on %s: %+v", name, arch, r.Expectations)
+			}
+		}
+	}
+}
+
+func TestProcessesShareAStaticKey(t *testing.T) {
+	r, err := runChanged(t, "isr-known-plaintext", "guest.arch=sparc", "hardware.isr.keys=static")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := r.KnownPlaintext.Rows[1]; row.Against != "xor" || !row.OtherProcess {
+		t.Errorf("%+v", row)
+	}
+}
+
+// Concealing code must not conceal leaks, nor the marks by which they are found.
+func TestConcealmentLeavesAScanAsItIs(t *testing.T) {
+	for _, arch := range []string{"x86-64", "sparc"} {
+		s := New()
+		s.Guest.Builtin, s.Guest.Arch, s.Guest.Flags, s.Scan = "cswap", arch, []string{"-static"}, &Scan{Runs: 2}
+		s.Defence.ISR, s.Defence.MPK = &ISR{Returns: true}, new(MPK)
+		r, err := Run(t.Context(), s, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if plain, concealed := r.Scan.Metrics(), r.Defended.Scan.Metrics(); !slices.Equal(plain, concealed) || r.AsExpected() {
+			t.Errorf("%s:\n%v\n%v", arch, plain, concealed)
+		}
+	}
+}
+
+func TestOnlyAESCostsCycles(t *testing.T) {
+	for _, mode := range []string{"xor", "aes"} {
+		s := New()
+		s.Guest.Builtin, s.Guest.Arch, s.Defence.ISR = "cswap", "sparc", &ISR{Mode: mode, Returns: true}
+		if err := s.Set("cycles.board.icache_line", "32"); err != nil {
+			t.Fatal(err)
+		}
+		r, err := Run(t.Context(), s, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := r.Cycles.Total
+		if mode == "aes" {
+			want += 12 + 2*12*r.Cycles.ICacheMisses
+		}
+		if got := r.Defended.Cycles.Total; got != want || r.Cycles.ICacheMisses == 0 {
+			t.Errorf("%s: %d cycles, want %d", mode, got, want)
+		}
+	}
+}
+
+func TestBadConcealmentSettings(t *testing.T) {
+	for change, want := range map[string]string{
+		"defence.isr.key=0102":          "has 16 bytes, not 2",
+		"defence.isr.key=xyz":           "the ISR key",
+		"hardware.isr.mode=xor":         "no control",
+		"guest.builtin=cswap":           "known bug",
+		`injection.against=["xor"]`:     "take the place of the defence",
+		`gadgets.against=["des"]`:       "des",
+		`gadgets.against=["xor","xor"]`: "twice",
+		"known_plaintext.known=20":      "multiple of 16",
+	} {
+		if _, err := runChanged(t, "isr-injection", "injection.keys=1", change); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", change, err)
+		}
+	}
+}
