@@ -137,7 +137,7 @@ func (t *translator) ordinary() {
 		t.asBefore()
 	case i >= in.Visible || slices.ContainsFunc(in.Operands[i+1:], accessed) || moves[max(int(in.Operands[i].Size), 4)] == "":
 		t.fail("the rewriter has no rule for it")
-	case slices.ContainsFunc(in.Shown(), isVector):
+	case slices.ContainsFunc(in.Shown(), isVector) || strings.HasPrefix(in.Mnemonic, "cvt"):
 		t.vector(i)
 	default:
 		t.integer(i)

@@ -111,8 +111,10 @@ static word fcntl_size(int command) {
   return 0;
 }
 
+static _Noreturn void refuse_threads(void) { stop("threads are not supported: a store and its mask are not written at once", ""); }
+
 static long new_process(word flags, word stack, word parent_id, word child_id) {
-  if (flags & CLONE_THREAD) stop("threads are not supported: a store and its mask are not written at once", "");
+  if (flags & CLONE_THREAD) refuse_threads();
   if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_PIDFD) || stack) stop("a process that shares memory is not supported", "");
   long child = KERNEL(clone, flags, 0, parent_id, child_id);
   if (child > 0 && flags & CLONE_PARENT_SETTID) forget_masks(parent_id, 4);
@@ -147,8 +149,10 @@ static long make(long number, word *a, word caller) {
     if (in_window(a[1], 24)) ((stack_t *)a[1])->ss_flags = SS_DISABLE;
     return 0;
   case __NR_rt_sigaction:
-    if (a[1] && *(word *)a[1] > (word)SIG_IGN)
+    if (a[1] && *(word *)a[1] > (word)SIG_IGN) {
+      if (a[0] == 32 || a[0] == 33) refuse_threads(); /* glibc takes these before its first thread */
       stop_with_number("signal handlers are not supported: one could run between a store and its mask; signal ", a[0]);
+    }
     if (a[0] == SIGSEGV) return hidden(a[2], 32);
     break;
   case __NR_open:

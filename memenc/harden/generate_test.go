@@ -1,0 +1,295 @@
+package harden_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"keyhole/emu/x86"
+	"keyhole/internal/x86forms"
+	"keyhole/internal/zydis"
+)
+
+// A generator writes random assembly that works on a buffer and on its stack frame, and that
+// branches on its data. So another key takes it down paths, and to alignments, that training never saw.
+type generator struct {
+	*rand.Rand
+	strings.Builder
+	labels    int
+	forms     []x86forms.Form
+	undefined zydis.Flags // which nothing may read
+}
+
+const bufferSize = 1024
+
+// programHarness prints the buffer, into which the generated code finally writes all its registers.
+const programHarness = `
+#include "secret.h"
+_Alignas(64) unsigned char buffer[1024 + 512];
+void generated(void);
+int main(int argc, char **argv) {
+  read_key(argv[1], buffer, 1024);
+  generated();
+  publish(buffer, sizeof buffer);
+}`
+
+var testedSets = strings.Fields("I86 I186 I386 I486REAL PENTIUMREAL LONGMODE CMOV MOVBE SSE SSE2 SSE3 SSSE3 SSE4 SSE42 " +
+	"AES PCLMULQDQ POPCNT LZCNT BMI1 BMI2 ADOX_ADCX")
+
+// computing are the forms that can run on any data and give a defined result.
+func computing() (forms []x86forms.Form) {
+	for _, f := range x86forms.All() {
+		odd := slices.ContainsFunc(f.Operands, func(o zydis.Operand) bool {
+			_, mmx := o.Reg.MMX()
+			return mmx || o.Reg.IsSegment() || o.Reg == zydis.RIP || o.Reg == zydis.MXCSR || o.Kind == zydis.Memory && (o.Implied || o.Base == zydis.None)
+		})
+		skipped := strings.Fields("div idiv rcpps rcpss rsqrtps rsqrtss rdtsc cpuid std in out cli sti cmpxchg8b " +
+			"cvtpi2ps cvtpi2pd lea bswap shld shrd bsf bsr nop invlpg ud0 ud1 ud2 swapgs lahf sahf")
+		if slices.Contains(testedSets, f.Set) && !odd && (f.Mnemonic != "movsxd" || f.Width > 2) &&
+			!f.Privileged && f.Category != "SYSTEM" && !slices.Contains(skipped, f.Mnemonic) {
+			forms = append(forms, f)
+		}
+	}
+	return forms
+}
+
+func (g *generator) line(format string, args ...any) { fmt.Fprintf(g, "  "+format+"\n", args...) }
+
+func (g *generator) label() string {
+	g.labels++
+	return fmt.Sprintf(".L%d", g.labels)
+}
+
+func (g *generator) register() zydis.Reg {
+	for {
+		if x := zydis.RAX + zydis.Reg(g.IntN(16)); x != zydis.RSP {
+			return x
+		}
+	}
+}
+
+func (g *generator) defineFlags() {
+	g.line("cmp %s, %s", g.register().Sized(1), g.register().Sized(1))
+	g.undefined = 0
+}
+
+// point makes a register point into the buffer or the frame, less a displacement. The address depends
+// on the data, and nothing else may, as addresses differ from one process to the next.
+func (g *generator) point(x zydis.Reg, less int64, aligned bool) {
+	offset := 64 + g.Int64N(bufferSize-512)
+	if aligned || g.IntN(2) == 0 {
+		offset &^= 15
+	}
+	if aligned || g.IntN(4) > 0 {
+		g.line("mov %s, offset buffer + %d", x, offset)
+	} else {
+		g.line("movzx %s, %s", x.Sized(4), x.Sized(1))
+		g.line("lea %s, [%[1]s + buffer + %d]", x, offset)
+	}
+	g.line("lea %s, [%[1]s + %d]", x, -less)
+}
+
+// instruction emits a random instance of a form, after pointing its address at the buffer.
+func (g *generator) instruction(form x86forms.Form) bool {
+	f := form.Vary(g.Rand)
+	if in := x86.Arch.Decode(f.Code, 0); in.Emulate != nil && len(in.Effects) == 0 {
+		return false // training would refuse it
+	}
+	var m *zydis.Operand
+	for i, o := range f.Operands {
+		if n, _, general := o.Reg.General(); general && n == 4 {
+			return false
+		}
+		if o.Kind == zydis.Memory {
+			m = &f.Operands[i]
+		}
+	}
+	if m != nil && (m.Base == zydis.RSP || m.Value < -1<<20 || m.Value > 1<<20) {
+		return false
+	}
+	if f.Tested&g.undefined != 0 {
+		g.defineFlags()
+	}
+	if m != nil {
+		less := m.Value
+		if m.Index != zydis.None {
+			g.line("mov %s, 2", m.Index.Sized(4))
+			less += 2 * int64(m.Scale)
+		}
+		if offset := f.Operands[min(1, len(f.Operands)-1)].Reg; strings.HasPrefix(f.Mnemonic, "bt") && offset != zydis.None {
+			if offset.Sized(8) == m.Base || offset.Sized(8) == m.Index {
+				return false
+			}
+			g.line("movsx %s, %s", offset.Sized(8), offset.Sized(1))
+		}
+		g.point(m.Base, less, m.Size == 16 && !strings.Contains(f.Mnemonic, "movu") && f.Mnemonic != "movdqu" || f.Prefix != 0 || f.Mnemonic == "xchg")
+	}
+	g.line(".byte %s # %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(f.Code), "[]"), " ", ","), zydis.Format(f.Code, 0))
+	if f.Category == "SHIFT" || f.Category == "ROTATE" {
+		g.undefined |= f.Modified | f.Unknown | zydis.OF
+	} else {
+		g.undefined = g.undefined&^(f.Modified|f.Set01) | f.Unknown
+	}
+	return true
+}
+
+var sizeNames = map[int]string{1: "byte", 2: "word", 4: "dword", 8: "qword"}
+
+// moves makes a run of accesses through one base, as compiled code does.
+func (g *generator) moves() {
+	var base string
+	switch g.IntN(4) {
+	case 0:
+		base = "rsp"
+	case 1:
+		base = "rip + buffer"
+	case 2:
+		base = "fs:local@tpoff"
+	default:
+		x := g.register()
+		g.point(x, 0, false)
+		base = x.String()
+	}
+	for range 1 + g.IntN(8) {
+		size, x := 1<<g.IntN(4), g.register()
+		address := fmt.Sprintf("[%s + %d]", base, size*g.IntN(8))
+		if rest, threadLocal := strings.CutPrefix(address, "[fs:"); threadLocal {
+			address = "fs:[" + rest
+		}
+		switch name := []string{"mov", "mov", "add", "xor"}[g.IntN(4)]; {
+		case g.IntN(2) == 0:
+			g.line("%s %s ptr %s, %s", name, sizeNames[size], address, x.Sized(size))
+		case x.String() != base:
+			g.line("%s %s, %s ptr %s", name, x.Sized(size), sizeNames[size], address)
+		default:
+			g.line("lea %s, [%[1]s + %d]", x, g.IntN(9))
+		}
+	}
+	g.undefined |= zydis.AF
+}
+
+func (g *generator) stringOperation() {
+	g.point(zydis.RSI, -128, false)
+	g.point(zydis.RDI, -128, false)
+	g.defineFlags()
+	g.line("mov ecx, %d", g.IntN(9))
+	g.line("%s", []string{"cld", "std"}[g.IntN(2)])
+	names := strings.Split("movs,stos,lods,cmps,scas,rep movs,rep stos,rep lods,repe cmps,repne cmps,repe scas,repne scas", ",")
+	g.line("%s%c", names[g.IntN(len(names))], "bwdq"[g.IntN(4)])
+	g.line("cld")
+}
+
+func (g *generator) stack() {
+	g.line("push %v", []any{g.register(), g.Int32(), "qword ptr [rsp + 8]", "qword ptr [rip + buffer + 3]"}[g.IntN(4)])
+	g.line("pop %s", []any{g.register(), "qword ptr [rsp + 16]", "qword ptr [rip + buffer + 77]"}[g.IntN(3)])
+}
+
+func (g *generator) branch(depth int) {
+	end := g.label()
+	if g.undefined != 0 {
+		g.defineFlags()
+	}
+	switch g.IntN(5) {
+	case 0: // a function, which may pass flags back
+		body := g.label()
+		g.line("jmp %s\n%s:\n  lea rsp, [rsp - 136]", end, body)
+		g.clearFrame()
+		g.statements(depth+1, 4)
+		g.line("lea rsp, [rsp + 136]\n  ret\n%s:\n  call %s", end, body)
+		return
+	case 1:
+		x := g.register()
+		g.line("mov %s, offset %s", x, end)
+		g.line([]string{"jmp %s", "push %s\n  ret", "mov [rsp - 8], %s\n  jmp [rsp - 8]"}[g.IntN(3)], x)
+	default:
+		g.line("j%s %s", strings.Fields("z nz c nc s ns o l g p")[g.IntN(10)], end)
+	}
+	g.statements(depth+1, 4)
+	g.line("%s:", end)
+	g.undefined = zydis.Status
+}
+
+func (g *generator) clearFrame() {
+	for at := 0; at < 128; at += 8 {
+		g.line("mov qword ptr [rsp + %d], %[1]d", at)
+	}
+}
+
+func (g *generator) statements(depth, count int) {
+	for range count {
+		switch choice := g.IntN(16); {
+		case choice < 9:
+			g.instruction(g.forms[g.IntN(len(g.forms))])
+		case choice < 12:
+			g.moves()
+		case choice == 12:
+			g.stringOperation()
+		case choice == 13:
+			g.stack()
+		case depth < 3:
+			g.branch(depth)
+		}
+	}
+}
+
+// absorb folds the state into a digest, before later code overwrites a wrong value, and stirs the registers.
+func (g *generator) absorb() {
+	for i, condition := range []string{"c", "z", "s", "o"} {
+		if g.undefined&[]zydis.Flags{zydis.CF, zydis.ZF, zydis.SF, zydis.OF}[i] == 0 && g.IntN(2) == 0 {
+			g.line("set%s [rip + buffer + %d]", condition, i)
+		}
+	}
+	g.line("call absorb")
+	g.undefined = zydis.Status
+	for range 3 {
+		g.line("mov %s, [rip + buffer + %d]", g.register(), g.IntN(bufferSize-8))
+	}
+	g.line("movups %s, [rip + buffer + %d]", zydis.XMM0+zydis.Reg(g.IntN(16)), g.IntN(bufferSize-16))
+}
+
+const absorbRoutine = `absorb:
+.irp r, rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+  add [rip + buffer + 1500], \r
+  rol qword ptr [rip + buffer + 1500], 7
+.endr
+  push rax
+  push rcx
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+  movq rcx, xmm\n
+  crc32 rax, rcx
+  pextrq rcx, xmm\n, 1
+  crc32 rax, rcx
+.endr
+  mov ecx, 1024
+1:crc32 rax, qword ptr [buffer + rcx - 8]
+  sub ecx, 8
+  jnz 1b
+  add [rip + buffer + 1500], rax
+  pop rcx
+  pop rax
+  ret`
+
+// program wraps a body so that it starts from the key, and leaves every register in the buffer.
+func (g *generator) program(body func()) string {
+	g.line(".intel_syntax noprefix\n.section .tbss,\"awT\",@nobits\n.balign 16\nlocal: .skip 64\n.section .note.GNU-stack,\"\",@progbits")
+	g.line(".text\n.globl generated\n.type generated, @function\ngenerated:")
+	g.line("push rbx; push rbp; push r12; push r13; push r14; push r15; sub rsp, 136")
+	g.clearFrame()
+	g.eachRegister("mov %s, [rip + buffer + %d]", "movups %s, [rip + buffer + %d]", 0)
+	g.defineFlags()
+	body()
+	g.eachRegister("mov [rip + buffer + %[2]d], %[1]s", "movups [rip + buffer + %[2]d], %[1]s", bufferSize)
+	g.line("add rsp, 136; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx; ret\n.size generated, . - generated")
+	g.line("%s", absorbRoutine)
+	return g.String()
+}
+
+func (g *generator) eachRegister(general, vector string, offset int) {
+	for i := range zydis.Reg(16) {
+		if zydis.RAX+i != zydis.RSP {
+			g.line(general, zydis.RAX+i, offset+8*int(i))
+		}
+		g.line(vector, zydis.XMM0+i, offset+128+16*int(i))
+	}
+}

@@ -1,0 +1,116 @@
+package harden_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"keyhole/emu/linux"
+	"keyhole/internal/cc"
+	"keyhole/internal/x86forms"
+	"keyhole/internal/zydis"
+	"keyhole/memenc/harden"
+	"keyhole/scenarios/guests"
+)
+
+var long = os.Getenv("KEYHOLE_LONG") != ""
+
+// setting goes through all twelve pairs, and through every variant and generator within the first four.
+func setting(n int) harden.Options {
+	return harden.Options{Variant: []string{"fast-wide", "enhanced", "fast", "base"}[n%4], PRNG: []string{"aes", "xs128", "rdrand"}[n%3],
+		Redraws: harden.None, Checks: harden.None}
+}
+
+func keyFile(t *testing.T, size int, seed uint64) string {
+	key := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(key)
+	return saved(t, key)
+}
+
+func saved(t *testing.T, data []byte) string {
+	path := filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// hardened writes the hardened form of a program, trained on one run.
+func hardened(t *testing.T, o harden.Options, path string, args ...string) (string, *harden.Program) {
+	t.Helper()
+	p, err := harden.Harden(t.Context(), []linux.Config{{Path: path, Args: args}}, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out := filepath.Join(t.TempDir(), "hardened")
+	if err := p.Write(out); err != nil {
+		t.Fatal(err)
+	}
+	return out, p
+}
+
+func native(t *testing.T, path string, args ...string) []byte {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), path, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", path, args, err, out)
+	}
+	return out
+}
+
+func sameNatively(t *testing.T, original, hardened string, args ...string) {
+	t.Helper()
+	if want, got := native(t, original, args...), native(t, hardened, args...); !bytes.Equal(got, want) || len(want) == 0 {
+		t.Fatalf("%s %v: the hardened program prints\n%s\nand the original\n%s", original, args, got, want)
+	}
+}
+
+// compareGenerated runs a program on the key of training, for its fast translation, and on others.
+func compareGenerated(t *testing.T, n int, body func(*generator)) {
+	t.Run(fmt.Sprint(n, setting(n).Variant, "-", setting(n).PRNG), func(t *testing.T) {
+		g := &generator{Rand: rand.New(rand.NewPCG(1, uint64(n))), forms: computing()}
+		path, err := cc.Build(t.Context(), cc.Job{Headers: guests.Headers(), Flags: []string{"-O1", "-static"}, Sources: []cc.File{
+			{Name: "main.c", Data: []byte(programHarness)}, {Name: "generated.s", Data: []byte(g.program(func() { body(g) }))}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		out, _ := hardened(t, setting(n), path, keyFile(t, bufferSize, 0))
+		for seed := range uint64(8) {
+			sameNatively(t, path, out, keyFile(t, bufferSize, seed))
+		}
+	})
+}
+
+func TestRandomProgramsComputeAsBefore(t *testing.T) {
+	for n := range map[bool]int{false: 4, true: 120}[long] {
+		compareGenerated(t, n, func(g *generator) {
+			for range 200 {
+				g.statements(0, 12)
+				g.absorb()
+			}
+		})
+	}
+}
+
+func TestEveryFormComputesAsBefore(t *testing.T) {
+	touchesMemory := func(f x86forms.Form) bool {
+		return slices.ContainsFunc(f.Operands, func(o zydis.Operand) bool { return o.Kind == zydis.Memory })
+	}
+	for n := range map[bool]int{false: 2, true: 24}[long] {
+		compareGenerated(t, n, func(g *generator) {
+			for _, f := range g.forms {
+				for tries, done := 0, 0; tries < 50 && done < map[bool]int{false: 1, true: 3}[touchesMemory(f)]; tries++ {
+					if g.instruction(f) {
+						g.absorb()
+						done++
+					}
+				}
+			}
+		})
+	}
+}
