@@ -20,6 +20,7 @@ type campaign struct {
 	*layout
 	target  Target
 	leakage Leakage
+	noise   *noise // nil if there is none
 	workers []*worker
 	timing  timing
 }
@@ -45,6 +46,9 @@ func newCampaign(ctx context.Context, t Target, l Leakage, workers int, first tr
 	}
 	l.Model = cmp.Or(l.Model, Weight)
 	c := &campaign{target: t, leakage: l, workers: make([]*worker, workers)}
+	if l.Noise > 0 {
+		c.noise = newNoise(l.Noise * float64(l.stepsPerBit()))
+	}
 	err := c.open(ctx, 0)
 	if err == nil {
 		c.layout, err = newLayout(ctx, c.workers[0].device, l, first)
@@ -145,9 +149,9 @@ func (c *campaign) record(ctx context.Context, w *worker, row int, id traceID) (
 	if c.leakage.Integrate > 1 {
 		integrate(trace, c.leakage.Integrate)
 	}
-	if c.leakage.Noise > 0 {
+	if c.noise != nil {
 		w.noise.start(w.seed, id, forNoise)
-		addNoise(trace, c.leakage.Noise*float64(w.sampler.steps), w.noise)
+		c.noise.add(trace, w.noise)
 	}
 	return trace, nil
 }

@@ -3,13 +3,10 @@ package power
 import (
 	"context"
 	"fmt"
-	"math"
-	"math/bits"
 	"slices"
 
 	"keyhole/emu"
 	"keyhole/emu/unicorn"
-	"keyhole/power/internal/moments"
 	"keyhole/results"
 )
 
@@ -56,56 +53,6 @@ func newLayout(ctx context.Context, d *device, l Leakage, first traceID) (y *lay
 func (y *layout) samplesBefore(signals int) int {
 	n, _ := slices.BinarySearch(y.samples, int32(min(signals, len(y.tags))))
 	return n
-}
-
-// A sampler turns the signals of one run into a trace, for as long as they follow the layout.
-type sampler struct {
-	*layout
-	previous uint64 // the bits of the previous value that count
-	steps    int
-	trace    []int16
-	seen     int // signals that were as in the layout
-	taken    int
-	astray   bool
-}
-
-func (s *sampler) take(signals []emu.Signal) {
-	if s.astray {
-		return
-	}
-	expected, same := s.tags[s.seen:], 0
-	for same < len(signals) && same < len(expected) && signals[same].Tag == expected[same] {
-		same++
-	}
-	taken := s.taken
-	for _, index := range s.samples[taken:] {
-		at := int(index) - s.seen
-		if at >= same {
-			break
-		}
-		s.trace[taken] = int16(s.steps * bits.OnesCount64(signals[at].Value^signals[at].Previous&s.previous))
-		taken++
-	}
-	s.taken, s.seen, s.astray = taken, s.seen+same, same < len(signals)
-}
-
-func integrate(trace []int16, width int) {
-	var sum int16
-	for _, x := range trace[max(0, len(trace)-width):] {
-		sum += x
-	}
-	for i, x := range slices.Backward(trace) {
-		if trace[i], sum = sum, sum-x; i >= width {
-			sum += trace[i-width]
-		}
-	}
-}
-
-func addNoise(trace []int16, deviation float64, r *stream) {
-	for i, x := range trace {
-		noise := math.RoundToEven(deviation * r.NormFloat64())
-		trace[i] = int16(max(-moments.MaxSample, min(moments.MaxSample, int(x)+int(noise))))
-	}
 }
 
 // describe says where a signal comes from.
