@@ -25,18 +25,26 @@ func (img *Image) readLines() (table *lineTable) {
 		})
 	}()
 	file := img.ELF
-	if file.Section(".debug_line") == nil && img.debug() != nil {
+	section := debugSection(file, "line")
+	if section == nil && img.debug() != nil {
 		file = img.debug()
+		section = debugSection(file, "line")
 	}
-	data, err := file.DWARF()
+	data, err := readDWARF(file, section)
 	if err != nil {
 		return table
 	}
+	seen := map[int64]bool{}
 	for units := data.Reader(); ; units.SkipChildren() {
 		unit, err := units.Next()
 		if unit == nil || err != nil {
 			return table
 		}
+		offset, ok := unit.Val(dwarf.AttrStmtList).(int64)
+		if !ok || seen[offset] || !plausibleHeader(section[offset:], file.ByteOrder) {
+			continue
+		}
+		seen[offset] = true
 		if lines, _ := data.LineReader(unit); lines != nil {
 			table.add(lines)
 		}
