@@ -37,7 +37,7 @@ type aesCipher []Use
 func (aesCipher) size() int { return 16 }
 
 // guess takes the window for any round key, of either direction.
-func (uses aesCipher) guess(window []byte) (finds []Find) {
+func (uses aesCipher) guess(window []byte, _ bool) (finds []Find) {
 	for _, roundKey := range [][]byte{window, schedule.MixColumns(window)} {
 		for round := range schedule.AESRounds + 1 {
 			key := schedule.AESKey(roundKey, round)
@@ -57,13 +57,15 @@ type xteaCipher struct {
 func (xteaCipher) size() int { return 16 }
 
 // guess takes the window for the key, or for any four round keys in a row that use all its words.
-func (c xteaCipher) guess(window []byte) (finds []Find) {
+func (c xteaCipher) guess(window []byte, aligned bool) (finds []Find) {
 	try := func(key []byte, form Form) {
 		if block, err := xtea.NewCipher(key); err == nil && explains(block, c.uses) {
 			finds = append(finds, Find{key, form})
 		}
 	}
-	try(window, Key)
+	if try(window, Key); !aligned {
+		return finds
+	}
 	try(swapped(window), Key)
 	for first := range schedule.XTEARoundKeys - 3 {
 		key, used := make([]byte, 16), 0
@@ -110,7 +112,7 @@ func times(a, b *big.Int) *big.Int {
 }
 
 // guess takes the window, in bytes or in limbs and in Montgomery form or not, for the key, a nonce or its inverse.
-func (c ecdsaCipher) guess(window []byte) (finds []Find) {
+func (c ecdsaCipher) guess(window []byte, aligned bool) (finds []Find) {
 	limbs := slices.Clone(window)
 	if slices.Reverse(limbs); c.bigEndianLimbs {
 		limbs = swapped(limbs)
@@ -121,8 +123,11 @@ func (c ecdsaCipher) guess(window []byte) (finds []Find) {
 			finds = append(finds, Find{key.Bytes(), form})
 		}
 	}
-	inLimbs := new(big.Int).SetBytes(limbs)
-	for _, value := range []*big.Int{new(big.Int).SetBytes(window), inLimbs, times(inLimbs, unscale)} {
+	values := []*big.Int{new(big.Int).SetBytes(window)}
+	if inLimbs := new(big.Int).SetBytes(limbs); aligned {
+		values = append(values, inLimbs, times(inLimbs, unscale))
+	}
+	for _, value := range values {
 		try(value, Key)
 		for _, k := range []*big.Int{value, new(big.Int).ModInverse(value, order)} {
 			for _, s := range c.signatures {

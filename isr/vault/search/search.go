@@ -56,7 +56,8 @@ type cipher interface {
 	// size is the length of the windows that guess takes.
 	size() int
 	// guess returns the keys that would have left the window in memory, and that explain a use.
-	guess(window []byte) []Find
+	// Only a window that is aligned to a word can hold words.
+	guess(window []byte, aligned bool) []Find
 }
 
 // New makes an attacker. The program must be linked at a fixed address.
@@ -88,7 +89,7 @@ func (a *Attacker) Search(dump []Region) {
 			window := r.Data[at:][:a.cipher.size()]
 			if looksRandom(window) && !a.tried[string(window)] && !a.isProgram(r.Addr+uint64(at), window) {
 				a.tried[string(window)] = true
-				a.add(a.cipher.guess(window), "")
+				a.add(a.cipher.guess(window, (r.Addr+uint64(at))%4 == 0), "")
 			}
 		}
 	}
@@ -102,7 +103,7 @@ func (a *Attacker) Search(dump []Region) {
 
 // SearchCode reads the immediates of a vault's pages.
 func (a *Attacker) SearchCode(m vault.KeyMap, code []byte) {
-	a.add(a.cipher.guess(m.Schedule(code)[:a.cipher.size()]), Immediates)
+	a.add(a.cipher.guess(m.Schedule(code)[:a.cipher.size()], true), Immediates)
 }
 
 // decrypted breaks ISR, if the mode allows, with the known code before the vault's pages.

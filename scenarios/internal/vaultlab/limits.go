@@ -212,8 +212,10 @@ func (v *victim) readAfterSignal(ctx context.Context) (results.VaultOutcome, err
 		defer p.Kill(sigTERM)
 		return p.RunUntil(ctx, (start+end)/2)
 	})
-	outcome.Exposed = outcome.Exposed || check.mostBytes > 0
-	outcome.Detail += fmt.Sprintf("; %d readable bytes depend on the key", check.mostBytes)
+	if !outcome.Exposed {
+		outcome.Exposed = check.mostBytes > 0
+		outcome.Detail = fmt.Sprintf("no whole key, and %d readable bytes that depend on it", check.mostBytes)
+	}
 	return outcome, err
 }
 

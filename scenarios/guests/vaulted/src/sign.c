@@ -8,6 +8,7 @@ void workload(unsigned long count, const char *argument) {
     memcpy(hash, &i, sizeof i);
     int status = vault_p256_sign(hash, signature);
     if (status) fail("signing", status);
+    declassify(signature, sizeof signature);
   }
   printf("%lu signatures\n", count);
 }
