@@ -51,6 +51,7 @@ type Stage struct {
 
 // Defences has a section for each defence that was applied.
 type Defences struct {
+	Vault  *Vault     `json:"vault,omitempty" title:"Move the key into concealed instructions"`
 	Harden *Hardening `json:"harden,omitempty" title:"Rewrite the program to mask what it stores"`
 	ISR    *ISR       `json:"isr,omitempty" title:"Randomise the instruction set"`
 	MPK    *MPK       `json:"mpk,omitempty" title:"Make the text execute-only"`

@@ -6,6 +6,23 @@ import (
 	"text/tabwriter"
 )
 
+// Vault is the defence, with the bytes of .text before and after it.
+type Vault struct {
+	PlainText uint64 `json:"plain_text"`
+	VaultText uint64 `json:"vault_text"`
+}
+
+// Metrics implements Section.
+func (v *Vault) Metrics() []Metric {
+	return []Metric{{"vault.size_ratio", float64(v.VaultText) / float64(v.PlainText), Ratio}}
+}
+
+// WriteText implements Section.
+func (v *Vault) WriteText(w io.Writer, _ bool) error {
+	_, err := fmt.Fprintf(w, "The text grows from %d to %d bytes.\n", v.PlainText, v.VaultText)
+	return err
+}
+
 // VaultCost compares vaulted programs with plain ones.
 type VaultCost struct {
 	Rows []VaultCostRow `json:"rows"`

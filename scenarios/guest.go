@@ -30,6 +30,7 @@ type Guest struct {
 	ELF      string   `toml:"elf" help:"An x86-64 or SPARC V8 executable."`
 	Sources  []string `toml:"sources" help:"C and assembly files to compile, with -O2 -g and then flags. They may include secret.h."`
 	Builtin  string   `toml:"builtin" help:"A guest that comes with keyhole: see keyhole list --guests."`
+	Vault    string   `toml:"vault" enum:"xtea,aes128,p256" help:"Or a program that uses this cipher with its key in memory, for defence.vault."`
 	Arch     string   `toml:"arch" enum:"x86-64,sparc" help:"What to compile for. The default is x86-64; sparc is the Leon3."`
 	Compiler string   `toml:"compiler" help:"A compiler that takes gcc's options."`
 	Flags    []string `toml:"flags" help:"Options for the compiler and the linker."`
@@ -45,7 +46,7 @@ type Guest struct {
 }
 
 func (g *Guest) check(s *Scenario) error {
-	named := slices.DeleteFunc([]bool{g.ELF != "", len(g.Sources) > 0, g.Builtin != ""}, func(set bool) bool { return !set })
+	named := slices.DeleteFunc([]bool{g.ELF != "", len(g.Sources) > 0, g.Builtin != "", g.Vault != ""}, func(set bool) bool { return !set })
 	if len(named) == 0 && !s.needsGuest() {
 		return nil
 	}
@@ -72,13 +73,16 @@ func (g *Guest) check(s *Scenario) error {
 type selfContained interface{ ownGuest() }
 
 func (s *Scenario) needsGuest() bool {
-	named := s.Guest.ELF != "" || len(s.Guest.Sources) > 0 || s.Guest.Builtin != ""
+	named := s.Guest.ELF != "" || len(s.Guest.Sources) > 0 || s.Guest.Builtin != "" || s.Guest.Vault != ""
 	return named || len(s.defences()) > 0 || len(partsOf[selfContained](s)) < len(s.experiments())
 }
 
 func (g *Guest) builtin() (guests.Guest, bool) { return guests.Lookup(strings.ToLower(g.Builtin)) }
 
 func (g *Guest) args() []string {
+	if g.Vault != "" && len(g.Args) == 0 {
+		return g.vaultArgs()
+	}
 	if g.Builtin != "" && len(g.Args) == 0 {
 		return []string{keyPlaceholder}
 	}
@@ -90,14 +94,22 @@ func (g *Guest) inputs(s *Scenario) []string {
 	return slices.Concat([]string{g.ELF, g.Stdin}, g.Sources, g.Args, s.Secrets.Files)
 }
 
+func (g *Guest) compiler(s *Scenario) string {
+	if strings.Contains(g.Compiler, "/") {
+		return s.path(g.Compiler)
+	}
+	return g.Compiler
+}
+
 // build returns the guest's executable and the name by which it knows itself.
 func (g *Guest) build(ctx context.Context, s *Scenario) (path, name string, err error) {
 	if g.ELF != "" {
 		return s.path(g.ELF), g.ELF, nil
 	}
-	compiler := g.Compiler
-	if strings.Contains(compiler, "/") {
-		compiler = s.path(compiler)
+	compiler := g.compiler(s)
+	if g.Vault != "" {
+		path, err = g.vaultProgram(compiler).Build(ctx)
+		return path, g.Vault, err
 	}
 	builtin, isBuiltin := g.builtin()
 	build, buildBuiltin := cc.Build, builtin.Build

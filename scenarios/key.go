@@ -34,6 +34,9 @@ type Key struct {
 
 // key is the scenario's Key, or the default one if anything needs it.
 func (s *Scenario) key() *Key {
+	if s.Key == nil && s.Guest.Vault != "" {
+		return s.Guest.vaultKey()
+	}
 	if s.Key == nil && (s.Guest.Builtin != "" || s.Attack != nil || hasPlaceholder(s.Guest.Args)) {
 		return new(Key)
 	}

@@ -39,7 +39,7 @@ func (x *Scan) accept(s *Scenario, scan *results.Scan) error {
 }
 
 func (x *Scan) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
-	c := guest.Config
+	c := withVaults(guest.Config)
 	c.Stdout, c.Stderr = j.options.Stdout, j.options.Stderr
 	into.Scan, err = leak.Scan(ctx, c, leak.Options{
 		Runs: x.Runs, Hardware: j.Hardware.model(), SpillEvery: x.SpillEvery, GuestStatus: x.GuestStatus,

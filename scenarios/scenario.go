@@ -76,6 +76,7 @@ type Scenario struct {
 
 // Defence holds the defences, in the order in which they are applied.
 type Defence struct {
+	Vault  *Vault  `toml:"vault" help:"Keep the key of guest.vault in concealed instructions. On the Leon3 this brings ISR with AES."`
 	Harden *Harden `toml:"harden" help:"Rewrite the program to mask what it stores. The result is kept as the file hardened."`
 	ISR    *ISR    `toml:"isr" help:"Instruction-set randomisation: code is ciphertext to data reads."`
 	MPK    *MPK    `toml:"mpk" help:"Execute-only text, by a protection key on every page that holds only code."`

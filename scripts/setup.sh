@@ -10,9 +10,9 @@ cd "$(dirname "$0")/.."
 build=(gcc libc6-dev libzydis-dev)
 run=("${build[@]}" valgrind libsodium-dev)
 guests=(libssl-dev libmbedtls-dev libwolfssl-dev gcc-multilib-sparc64-linux-gnu)
-tables=("${run[@]}" "${guests[@]}")
+tables=("${run[@]}" "${guests[@]}" libsqlite3-dev dpkg-dev tcl)
 bench=("${tables[@]}" qemu-user python3-unicorn)
-test=("${bench[@]}" clang openssl libsqlite3-dev libgcrypt20-dev python3-scipy python3-jsonschema tmux)
+test=("${bench[@]}" clang openssl libgcrypt20-dev python3-scipy python3-jsonschema tmux)
 dist=("${build[@]}" dpkg-dev)
 
 unicorn_version=2.1.2
@@ -135,3 +135,6 @@ tools=$!
 trap wait EXIT
 install_packages "${packages[@]}"
 wait "$tools"
+if [ "$target" = tables ] || [[ $target = test && -n ${KEYHOLE_LONG:-} ]]; then
+  scripts/sources.sh || say "without those sources, the vault's SQLite and Mbed TLS will fail to build"
+fi

@@ -187,7 +187,7 @@ func (v *victim) run(ctx context.Context, drive func(*linux.Process) error) (r r
 	return r, err
 }
 
-// seen adds the outputs to the uses. A failed key change prints a line, and so is an error here.
+// seen adds the outputs to the uses.
 func (v *victim) seen(stdout string) ([]search.Use, error) {
 	uses, lines := slices.Clone(v.uses), strings.Split(stdout, "\n")
 	for i, line := range v.outputs {

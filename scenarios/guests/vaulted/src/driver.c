@@ -102,6 +102,7 @@ static void on_signal(int number) { (void)number; }
 extern const uint8_t VAULT(code)[] __attribute__((weak));
 
 int main(int argc, char **argv) {
+  int failed = 0;
   for (int i = 1; i < argc; i++) {
     const char *command = argv[i];
     int status = 0, left = argc - 1 - i;
@@ -114,8 +115,8 @@ int main(int argc, char **argv) {
     else if (!strcmp(command, "hog")) hog();
     else if (!strcmp(command, "catch")) signal(SIGTERM, on_signal);
     else fail("reading the commands", i);
-    if (status) printf("%s: %d\n", command, status);
+    if (status) printf("%s: %d\n", command, status), failed = 1;
     fflush(stdout);
   }
-  return 0;
+  return failed;
 }
