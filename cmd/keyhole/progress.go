@@ -59,8 +59,8 @@ func (m *meter) follow(name string) func(scenarios.Progress) {
 func (m *meter) followBatch(p batch.Progress) {
 	m.update(func(elapsed time.Duration) string {
 		var left string
-		if !p.End.IsZero() {
-			left = fmt.Sprintf(", about %v left", max(time.Until(p.End), time.Second).Round(time.Second))
+		if rest := time.Until(p.End).Round(time.Second); rest > 0 {
+			left = fmt.Sprintf(", about %v left", rest)
 		}
 		return fmt.Sprintf("[%d/%d] %v%s  %s", p.Done, p.Total, elapsed.Round(time.Second), left, p.Latest)
 	})

@@ -130,7 +130,7 @@ func (e *evaluation) binary(node *ast.BinaryExpr) (Value, error) {
 	}
 	x, y, kind := a.Number, b.Number, Mixed(a.Kind, b.Kind)
 	if opposite, ok := opposites[node.Op]; ok && a.IsText == b.IsText {
-		same := x == y && a.Text == b.Text
+		same := x == y && (!a.IsText || a.Text == b.Text)
 		holds := map[token.Token]bool{token.LSS: x < y, token.GEQ: x >= y, token.GTR: x > y, token.LEQ: x <= y, token.EQL: same, token.NEQ: !same}[node.Op]
 		if holds {
 			opposite = node.Op

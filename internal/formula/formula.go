@@ -21,7 +21,7 @@ import (
 type Value struct {
 	Number float64
 	Kind   results.Kind // empty for a constant
-	Text   string
+	Text   string       // of a number, says what it counts
 	IsText bool
 }
 
@@ -32,7 +32,7 @@ func (v Value) String() string {
 	if v.IsText {
 		return v.Text
 	}
-	return table.Number(v.Number)
+	return strings.TrimSpace(table.Number(v.Number) + " " + v.Text)
 }
 
 // A Scope gives meaning to what the language lacks. A name is a call without

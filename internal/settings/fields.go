@@ -17,6 +17,7 @@ import (
 	"encoding"
 	"reflect"
 	"strings"
+	"sync"
 )
 
 // A field is one key of a table.
@@ -25,7 +26,13 @@ type field struct {
 	key string
 }
 
+// A sweep reads and writes thousands of scenarios, so what follows from a type or a tag is worked out once.
+var knownFields, knownDefaults sync.Map
+
 func fieldsOf(table reflect.Type) []field {
+	if fields, ok := knownFields.Load(table); ok {
+		return fields.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(bare(table)) {
 		if key := f.Tag.Get("toml"); key != "" && key != "-" {
@@ -33,6 +40,7 @@ func fieldsOf(table reflect.Type) []field {
 			fields = append(fields, field{f, key})
 		}
 	}
+	knownFields.Store(table, fields)
 	return fields
 }
 
@@ -49,7 +57,12 @@ func (f field) choices() []string {
 func (f field) initial() reflect.Value {
 	v := reflect.New(f.Type).Elem()
 	if text, ok := f.Tag.Lookup("default"); ok {
-		if err := assign(v, parseValue(f.Type, text)); err != nil {
+		value, known := knownDefaults.Load([2]any{f.Type, text})
+		if !known {
+			value = parseValue(f.Type, text)
+			knownDefaults.Store([2]any{f.Type, text}, value)
+		}
+		if err := assign(v, value); err != nil {
 			panic("settings: bad default for " + f.key + ": " + err.Error())
 		}
 	} else if f.Type.Kind() == reflect.Struct && isTable(f.Type) {

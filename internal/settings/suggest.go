@@ -10,9 +10,9 @@ import (
 func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // squeeze drops what people vary in a name: letter case and separators.
-func squeeze(name string) string {
-	return strings.NewReplacer("_", "", "-", "", " ", "").Replace(fold(name))
-}
+func squeeze(name string) string { return separators.Replace(fold(name)) }
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // Suggest words a hint for a name that is not among the valid ones.
 func Suggest(name string, valid []string) string {

@@ -133,11 +133,16 @@ func (s *sheet) metric(id, name string, optional bool) (formula.Value, error) {
 		return formula.Value{Number: 1}, nil
 	}
 	var names []string
+	var found []formula.Value
 	for _, m := range s.records[id].Metrics {
-		if m.Name == name {
-			return formula.Value{Number: m.Value, Kind: m.Kind}, nil
+		if names = append(names, m.Name); matches(name, m.Name) {
+			found = append(found, formula.Value{Number: m.Value, Kind: m.Kind})
 		}
-		names = append(names, m.Name)
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	} else if len(found) > 1 {
+		return formula.Value{}, fmt.Errorf("the run has %d metrics named %q", len(found), name)
 	}
 	err := fmt.Errorf("the run has no metric %q", name)
 	if optional {

@@ -119,7 +119,7 @@ func (s *sheet) overlay(f *results.Figure, w scenarios.TableFigure, t *table.Tab
 				continue
 			}
 			own := s.records[c.Runs[0]].Figures
-			n := slices.IndexFunc(own, func(each results.Figure) bool { return each.Name == w.From })
+			n := slices.IndexFunc(own, func(each results.Figure) bool { return matches(w.From, each.Name) })
 			if n < 0 {
 				return formula.Mistakef("figure %s: the run of %s has no figure %q", w.Name, s.placeOf(i, j), w.From)
 			}
@@ -135,8 +135,9 @@ func (s *sheet) overlay(f *results.Figure, w scenarios.TableFigure, t *table.Tab
 				if len(chosen) > 1 {
 					words = append(words, each.Label)
 				}
-				each.Label = strings.Join(words, ", ")
-				f.Series = append(f.Series, each)
+				for k := range min(len(each.X), len(each.Y)) {
+					plot(f, strings.Join(words, ", "), each.X[k], &each.Y[k], nil)
+				}
 			}
 			f.X, f.Y.Label = own[n].X, cmp.Or(w.Label, own[n].Y.Label)
 			if f.Rules == nil {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -175,8 +174,14 @@ func matches(pattern, name string) bool {
 	if !strings.Contains(pattern, "*") {
 		return pattern == name
 	}
-	matched, _ := regexp.MatchString("^(?s:"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+")$", name)
-	return matched
+	pieces := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, pieces[0])
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		var found bool
+		_, rest, found = strings.Cut(rest, piece)
+		ok = ok && found
+	}
+	return ok && strings.HasSuffix(rest, pieces[len(pieces)-1])
 }
 
 // matching lists the names that a pattern stands for, of which there must be some.

@@ -30,16 +30,25 @@ func (p *Plan) builtin(name string) (*scenarios.Scenario, error) {
 }
 
 func (p *Plan) planRuns(c *cell, base *scenarios.Scenario, point settings.Changes, name string) error {
-	axes, err := axesOf(c.Sweep)
+	changes := c.Set
+	if p.quick {
+		changes = slices.Concat(changes, c.Quick)
+	}
+	// The cell's sweep goes by way of a scenario, so that its quick settings can change it.
+	start := *base
+	start.Sweep = c.Sweep
+	base, err := start.With(point, changes)
 	if err != nil {
 		return err
 	}
-	if !p.quick {
-		c.Quick = nil
+	axes, err := axesOf(base.Sweep)
+	if err != nil {
+		return err
 	}
+	base.Sweep = nil
 	c.runs = make([][]string, p.repeats())
 	for _, inner := range pointsOf(axes) {
-		s, err := base.With(point, c.Set, c.Quick, inner.changes)
+		s, err := base.With(inner.changes)
 		if err != nil {
 			return err
 		}

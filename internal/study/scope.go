@@ -24,16 +24,21 @@ func (s *sheet) scope(i, j int, id, suffix string) formula.Scope {
 		case slices.Contains([]string{"metric", "row", "column"}, function):
 			return formula.Value{}, formula.Mistakef("only a cell has metrics, a row and a column\nhint: a claim uses cell(ROW, COLUMN)")
 		}
-		known := slices.Concat([]string{"cell", "outcome", "published"}, slices.Sorted(maps.Keys(combiners)), slices.Sorted(maps.Keys(fits)))
+		known := slices.Concat([]string{"cell", "outcome", "published", "count"}, slices.Sorted(maps.Keys(combiners)), slices.Sorted(maps.Keys(fits)))
 		if !slices.Contains(known, function) {
 			return formula.Value{}, formula.Mistakef("no function is named %q\nhint: %s", function, settings.Suggest(function, append(known, "when", "near", "abs")))
 		}
-		if len(args) != 2 {
+		if function == "count" && len(args) != 3 {
+			return formula.Value{}, formula.Mistakef("count takes rows, columns and an outcome")
+		} else if function != "count" && len(args) != 2 {
 			return formula.Value{}, formula.Mistakef("%s takes a row and a column", function)
 		}
 		rows, columns, err := s.choose(args[0].String(), args[1].String())
 		if err != nil {
 			return formula.Value{}, err
+		}
+		if function == "count" {
+			return s.count(rows, columns, args[2].String())
 		}
 		if combiners[function] != nil || fits[function] != nil {
 			return s.summarise(function, rows, columns)
@@ -84,6 +89,27 @@ func (s *sheet) read(function string, i, j int) (formula.Value, error) {
 		return formula.Value{}, formula.Mistakef("the cell %s has words and no value\nhint: use outcome(ROW, COLUMN)", s.placeOf(i, j))
 	}
 	return formula.Value{Number: *c.Value, Kind: c.Kind}, nil
+}
+
+// count counts the cells with an outcome.
+func (s *sheet) count(rows, columns []int, outcome string) (v formula.Value, err error) {
+	var cells int
+	for _, i := range rows {
+		for _, j := range columns {
+			if s.cells[i][j].Skip != "" {
+				continue
+			}
+			each, err := s.read("outcome", i, j)
+			if err != nil {
+				return v, err
+			}
+			if cells, v.Kind = cells+1, formula.Mixed(v.Kind, each.Kind); matches(outcome, each.Text) {
+				v.Number++
+			}
+		}
+	}
+	v.Text = fmt.Sprintf("(of %d, with %q)", cells, outcome)
+	return v, nil
 }
 
 // summarise passes over cells that do not apply, but never over one that failed or was not run.

@@ -48,7 +48,10 @@ func (v view) writeText(b *strings.Builder, width int) {
 }
 
 func plainCell(c cellView) string {
-	text := strings.TrimSpace(c.Text + " " + c.Mark)
+	text := c.Text
+	if c.Mark != "" {
+		text += "^" + c.Mark
+	}
 	if c.Note > 0 {
 		text += fmt.Sprintf(" (%d)", c.Note)
 	}
