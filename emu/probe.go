@@ -14,8 +14,9 @@ type Signal = unicorn.Signal
 
 // ProbeConfig connects a probe to its user. Its functions are called while the machine runs.
 type ProbeConfig struct {
-	Signals func([]Signal)
-	Entropy func(into []byte) // for rdrand and rdseed
+	Addresses bool // also give signals of the address bus
+	Signals   func([]Signal)
+	Entropy   func(into []byte) // for rdrand and rdseed
 	// Refuse may object to an instruction that is about to give signals. That ends the run.
 	Refuse func(*Instr) error
 }
@@ -36,7 +37,7 @@ type savedPage struct {
 	contents []byte
 }
 
-// Probe attaches a probe to a machine that has no consumer. Close the probe, and then the machine.
+// Probe attaches a probe to a machine that has no consumer, and ends its watches. Close the probe, and then the machine.
 func (m *Machine) Probe(config ProbeConfig) (*Probe, error) {
 	if m.stream != nil {
 		return nil, errors.New("a machine with a consumer cannot be probed")
@@ -49,7 +50,8 @@ func (m *Machine) Probe(config ProbeConfig) (*Probe, error) {
 	m.Arch = &arch
 	m.config.Exact = m.config.Exact || m.delayed() // for blocks of one instruction
 	clear(m.instrs)
-	p.hook = m.engine.Probe(probeHandler{(*handler)(m), p})
+	clear(m.watches)
+	p.hook = m.engine.Probe(probeHandler{(*handler)(m), p}, config.Addresses)
 	return p, nil
 }
 

@@ -65,7 +65,7 @@ func (c *campaign) open(ctx context.Context, i int) error {
 	if c.workers[i] != nil {
 		return nil
 	}
-	d, err := openDevice(ctx, c.target)
+	d, err := openDevice(ctx, c.target, c.leakage)
 	if err == nil {
 		c.workers[i] = &worker{device: d, noise: newStream(false)}
 	}

@@ -81,7 +81,7 @@ type call struct {
 	addr uint64
 }
 
-func openDevice(ctx context.Context, t Target) (*device, error) {
+func openDevice(ctx context.Context, t Target, l Leakage) (*device, error) {
 	c := t.Guest
 	if c.Machine.ISR != nil {
 		return nil, errors.New("power traces cannot be taken under instruction-set randomisation")
@@ -97,14 +97,14 @@ func openDevice(ctx context.Context, t Target) (*device, error) {
 		convention: conventions[p.Machine.Arch.ELF], process: p, m: p.Machine, free: 0x5000_0000,
 		seed: c.Machine.Seed, values: newStream(false), masks: newStream(t.MasksOff),
 	}
-	if err := d.setUp(ctx, t); err != nil {
+	if err := d.setUp(ctx, t, l); err != nil {
 		d.close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *device) setUp(ctx context.Context, t Target) (err error) {
+func (d *device) setUp(ctx context.Context, t Target, l Leakage) (err error) {
 	if err := d.runToStart(ctx, t.Start); err != nil {
 		return err
 	}
@@ -128,7 +128,10 @@ func (d *device) setUp(ctx context.Context, t Target) (err error) {
 		}
 		d.inputs = append(d.inputs, b)
 	}
-	d.probe, err = d.m.Probe(emu.ProbeConfig{Signals: func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse})
+	d.probe, err = d.m.Probe(emu.ProbeConfig{
+		Addresses: slices.Contains(l.Sources, Addresses),
+		Signals:   func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse,
+	})
 	return err
 }
 

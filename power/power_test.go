@@ -99,7 +99,7 @@ func TestSourcesOfRandomness(t *testing.T) {
 			t.Errorf("%s: leaks %v, control %v", function, r.Leaks(), r.Control.Leaks())
 		}
 		for _, off := range []bool{false, true} {
-			d := must(openDevice(t.Context(), Target{Guest: guest, Function: function, MasksOff: off}))
+			d := must(openDevice(t.Context(), Target{Guest: guest, Function: function, MasksOff: off}, Leakage{}))
 			defer d.close()
 			if a, b, again := output(t, d, 0)[0], output(t, d, 1)[0], output(t, d, 0)[0]; a != again || (a == b) != off || (a == 0) != off {
 				t.Errorf("%s, off %v: drew %x, %x, %x", function, off, a, b, again)
@@ -124,7 +124,7 @@ func TestArguments(t *testing.T) {
 		d := must(openDevice(t.Context(), Target{Guest: guest, Function: "arguments", Inputs: []Input{
 			{At: []string{"arg1"}, Width: 4, Numbers: []uint64{0xfedcba98}},
 			{At: []string{"*arg2"}, Width: 2, Count: 1, Numbers: []uint64{4711}, Modulus: 12289, Shares: 2, Sharing: Sum},
-		}}))
+		}}, Leakage{}))
 		defer d.close()
 		for index := range 20 {
 			if got := output(t, d, index); got != [2]uint32{0xfedcba98, 4711} {

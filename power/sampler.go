@@ -3,6 +3,7 @@ package power
 import (
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 
 	"keyhole/emu"
@@ -27,16 +28,13 @@ func (s *sampler) take(signals []emu.Signal) {
 	for same < len(signals) && same < len(expected) && signals[same].Tag == expected[same] {
 		same++
 	}
-	taken := s.taken
-	for _, index := range s.samples[taken:] {
-		at := int(index) - s.seen
-		if at >= same {
-			break
-		}
-		s.trace[taken] = int16(s.steps * bits.OnesCount64(signals[at].Value^signals[at].Previous&s.previous))
-		taken++
+	samples := s.samples[s.taken:s.samplesBefore(s.seen+same)]
+	trace, seen, steps, previous := s.trace[s.taken:][:len(samples)], s.seen, s.steps, s.previous
+	for i, index := range samples {
+		signal := &signals[int(index)-seen]
+		trace[i] = int16(steps * bits.OnesCount64(signal.Value^signal.Previous&previous))
 	}
-	s.taken, s.seen, s.astray = taken, s.seen+same, same < len(signals)
+	s.taken, s.seen, s.astray = s.taken+len(samples), s.seen+same, same < len(signals)
 }
 
 func integrate(trace []int16, width int) {
@@ -64,11 +62,15 @@ func newNoise(deviation float64) *noise {
 }
 
 func (n *noise) add(trace []int16, r *stream) {
-	var random uint64
+	source := rand.NewPCG(r.Uint64(), r.Uint64())
+	for ; len(trace) >= 4; trace = trace[4:] {
+		x := source.Uint64()
+		trace[0] += n[uint16(x)]
+		trace[1] += n[uint16(x>>16)]
+		trace[2] += n[uint16(x>>32)]
+		trace[3] += n[uint16(x>>48)]
+	}
 	for i := range trace {
-		if random >>= 16; i%4 == 0 {
-			random = r.source.Uint64()
-		}
-		trace[i] += n[uint16(random)]
+		trace[i] += n[uint16(source.Uint64())]
 	}
 }

@@ -90,7 +90,7 @@ func singleStep(t *testing.T, target Target, d *device) (steps []stepped, access
 func TestSignalsAgreeWithSingleSteps(t *testing.T) {
 	eachISA(t, func(t *testing.T, guest linux.Config) {
 		target := Target{Guest: guest, Function: "everything", Inputs: []Input{{Name: "in", Kind: Random}}}
-		d := must(openDevice(t.Context(), target))
+		d := must(openDevice(t.Context(), target, Leakage{Sources: []Source{Addresses}}))
 		defer d.close()
 		var signals []emu.Signal
 		d.signals = func(s []emu.Signal) { signals = append(signals, s...) }

@@ -8,31 +8,39 @@
 #include "sparc.h"
 #include "x86_state.h"
 
-static inline void emit(probe *p, unsigned kind, unsigned label, uint64_t value, uint64_t previous) {
-  p->signals[p->count] = (probe_signal){value, previous, p->open.addr << 16 | label << 8 | kind};
-  if (++p->count == PROBE_SIGNALS) goProbeFlush(p->handle);
+#define INLINE static inline __attribute__((always_inline))
+
+/* The caller sees to it that there is room. */
+INLINE probe_signal *emit(probe_signal *next, uint64_t place, unsigned kind, uint64_t value, uint64_t previous) {
+  *next = (probe_signal){value, previous, place | kind};
+  return next + 1;
 }
 
-static inline uint64_t read_register(engine *e, probe_register r, int turn) {
+INLINE probe_signal *with_room(probe *p, probe_signal *next) {
+  if (__builtin_expect(next < p->signals + PROBE_SIGNALS, 1)) return next;
+  p->next = next;
+  goProbeFlush(p->handle);
+  return p->signals;
+}
+
+static uint64_t read_rare_register(engine *e, probe_register r, int turn) {
   sparc_state *s = e->sparc.state;
-  switch (r.file) {
-    case X86_GENERAL:
-      return (e->x86_pc - RIP)[r.index];
-    case SPARC_GLOBAL:
-      return s->globals[r.index];
-    case SPARC_WINDOWED:
-      return turn ? *sparc_windowed(s, r.index + RING - turn) : s->window[r.index];
-    case SPARC_FLOAT:
-      return s->floats[r.index];
-    case SPARC_Y:
-      return s->y;
-  }
+  if (r.file == SPARC_WINDOWED) return *sparc_windowed(s, r.index + RING - turn);
+  if (r.file == SPARC_FLOAT) return s->floats[r.index];
+  if (r.file == SPARC_Y) return s->y;
+  if (r.file == SPARC_GLOBAL) return s->globals[r.index];
   uint64_t halves[8];
   uc_reg_read(e->uc, UC_X86_REG_XMM0 + r.index, halves);
   return halves[r.file == X86_VECTOR_HIGH];
 }
 
-static inline const uint8_t *host_address(engine *e, uint64_t addr) {
+INLINE uint64_t read_register(engine *e, probe_register r, int turn) {
+  if (r.file == X86_GENERAL) return (e->x86_pc - RIP)[r.index];
+  if (r.file > SPARC_WINDOWED || turn) return read_rare_register(e, r, turn);
+  return (r.file == SPARC_GLOBAL ? e->sparc.state->globals : e->sparc.state->window)[r.index];
+}
+
+INLINE const uint8_t *host_address(engine *e, uint64_t addr) {
   const tlb_entry *t = tlb_slot(e, addr);
   static const uint8_t faulted[8];
   if (!tlb_allows(t, addr, UC_PROT_READ) && !engine_translate(e, addr, UC_MEM_READ)) return faulted;
@@ -40,7 +48,7 @@ static inline const uint8_t *host_address(engine *e, uint64_t addr) {
 }
 
 /* Events do not say what the CPU loaded, but it is still in memory: see on_store. */
-static inline uint64_t loaded(engine *e, uint64_t addr, unsigned size) {
+INLINE uint64_t loaded(engine *e, uint64_t addr, unsigned size) {
   uint64_t value = 0;
   if ((addr & PAGE_MASK) + sizeof value <= PAGE_MASK + 1)
     memcpy(&value, host_address(e, addr), sizeof value);
@@ -49,63 +57,79 @@ static inline uint64_t loaded(engine *e, uint64_t addr, unsigned size) {
   return e->sparc.state ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
-static inline void report_accesses(probe *p) {
+INLINE probe_signal *report_accesses(probe *p, probe_signal *next) {
   engine *e = p->e;
-  for (const event *a = p->events; a < e->next; a++) {
+  for (const event *a = p->events, *end = e->next; a < end; a++) {
     if (a->kind != EVENT_LOAD && a->kind != EVENT_STORE) continue;
-    uint64_t value = a->kind == EVENT_LOAD && !p->open.emulated ? loaded(e, a->addr, a->size) : a->value;
+    uint64_t value = a->kind == EVENT_LOAD && !p->open->emulated ? loaded(e, a->addr, a->size) : a->value;
     value &= ~0ull >> (64 - 8 * a->size);
     if (p->on) {
-      emit(p, SIGNAL_ADDRESS, 0, a->addr, p->address_bus);
-      emit(p, a->kind == EVENT_LOAD ? SIGNAL_LOAD : SIGNAL_STORE, 0, value, p->data_bus);
+      uint64_t place = p->open->addr << 16;
+      if (p->addresses) next = emit(next, place, SIGNAL_ADDRESS, a->addr, p->address_bus);
+      next = with_room(p, emit(next, place, a->kind == EVENT_LOAD ? SIGNAL_LOAD : SIGNAL_STORE, value, p->data_bus));
     }
     p->address_bus = a->addr, p->data_bus = value;
   }
   e->next = p->events;
   e->block_event = NULL;
+  return next;
 }
 
-static inline void step(probe *p, const probe_site *site) {
-  if (p->e->next != p->events) report_accesses(p);
-  for (unsigned i = 0; i < p->open.count; i++) {
-    probe_register r = p->open.written[i];
-    emit(p, SIGNAL_REGISTER, r.label, read_register(p->e, r, 0), p->before[i]);
+static const probe_site nothing;
+
+INLINE void finish(probe *p) {
+  probe_signal *next = p->next;
+  if (p->e->next != p->events) next = report_accesses(p, next);
+  const probe_site *site = p->open;
+  for (unsigned i = 0; i < site->count; i++) {
+    probe_register r = site->written[i];
+    next = emit(next, site->addr << 16 | r.label << 8, SIGNAL_REGISTER, read_register(p->e, r, 0), p->before[i]);
   }
-  if (!site || !p->on) {
-    p->open.count = 0;
-    p->open.emulated = site && site->emulated;
-    return;
-  }
-  p->open = *site;
-  emit(p, SIGNAL_STEP, 0, site->addr, 0);
+  p->next = next, p->open = &nothing;
+}
+
+INLINE void start(probe *p, const probe_site *site) {
+  p->open = site;
+  p->next = with_room(p, emit(p->next, site->addr << 16, SIGNAL_STEP, site->addr, 0));
   for (unsigned i = 0; i < site->count; i++) p->before[i] = read_register(p->e, site->written[i], site->turn);
 }
 
-void probe_step(probe *p, const probe_site *site) { step(p, site); }
+static const probe_site *describe(probe *p, uint64_t addr, probe_site *slot) {
+  if (goProbeSite(p->handle, addr, &p->unstable) && slot) *slot = p->unstable;
+  return &p->unstable;
+}
+
+void probe_finish(probe *p) { finish(p); }
+
+void probe_emulated(probe *p, uint64_t addr) {
+  static const probe_site unseen = {.emulated = true};
+  finish(p);
+  if (p->on)
+    start(p, describe(p, addr, NULL));
+  else
+    p->open = &unseen;
+}
 
 void probe_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   probe *p = data;
-  probe_site *site = &p->sites[(p->e->sparc.state ? addr / 4 : addr) % PROBE_SITES], unstable;
-  if (__builtin_expect(p->on && site->addr != addr, 0)) {
-    if (goProbeSite(p->handle, addr, &unstable))
-      *site = unstable;
-    else
-      site = &unstable;
-  }
-  if (!p->on) return step(p, NULL);
-  step(p, site->emulated ? NULL : site);
+  finish(p);
+  if (!p->on) return;
+  probe_site *slot = &p->sites[(p->e->sparc.state ? addr / 4 : addr) % PROBE_SITES];
+  const probe_site *site = __builtin_expect(slot->addr == addr, 1) ? slot : describe(p, addr, slot);
+  if (!site->emulated) start(p, site);
   /* An update takes the slow way to memory, which leads through on_store. */
   recording = site->updates ? NULL : p->e;
 }
 
 /* on_store runs before memory changes, while what the same instruction loaded can still be read. */
 static void on_store(uc_engine *uc, uc_mem_type type, uint64_t paddr, int size, int64_t value, void *data) {
-  report_accesses(data);
+  probe *p = data;
+  p->next = report_accesses(p, p->next);
 }
 
 uc_err probe_attach(probe *p) {
   uc_hook hook;
-  p->events = p->e->next;
+  p->events = p->e->next, p->next = p->signals, p->open = &nothing;
   /* On SPARC a code hook overwrites nPC. There each block is one instruction, and the block hook calls. */
   if (p->e->sparc.state) p->e->sparc.probe = p;
   uc_err err = p->e->sparc.state ? UC_ERR_OK : uc_hook_add(p->e->uc, &hook, UC_HOOK_CODE, probe_instruction, p, 1, 0);

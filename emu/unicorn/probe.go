@@ -72,11 +72,15 @@ type Probe struct {
 	buffer  Buffer
 }
 
-// Probe attaches a probe, which starts switched off. Once it is closed the engine must not run.
-func (e *Engine) Probe(handler ProbeHandler) *Probe {
+// Probe attaches a probe, which starts switched off, and ends all stops. Once it is closed the engine must not run.
+func (e *Engine) Probe(handler ProbeHandler, addresses bool) *Probe {
 	p := &Probe{c: (*C.probe)(C.calloc(1, C.sizeof_probe)), engine: e, handler: handler, buffer: NewBuffer()}
 	p.handle = cgo.NewHandle(p)
-	p.c.e, p.c.handle = e.c, C.uintptr_t(p.handle)
+	p.c.e, p.c.handle, p.c.addresses = e.c, C.uintptr_t(p.handle), C.bool(addresses)
+	for addr, hook := range e.stops { // Unicorn calls a lone code hook directly
+		e.check(C.uc_hook_del(e.c.uc, hook))
+		delete(e.stops, addr)
+	}
 	e.handler = handler
 	e.Record(p.buffer)
 	e.RecordAccesses()
@@ -96,24 +100,19 @@ func (p *Probe) Reset() { p.c.data_bus, p.c.address_bus, p.engine.c.entropy_left
 
 // Switch hands over the signals so far, and turns further ones on or off.
 func (p *Probe) Switch(on bool) {
-	C.probe_step(p.c, nil)
+	C.probe_finish(p.c)
 	p.flush()
 	p.c.on = C.bool(on)
 }
 
 // Step announces an instruction that is about to be emulated.
-func (p *Probe) Step(addr uint64) {
-	site := C.probe_site{emulated: true}
-	if p.c.on {
-		p.describe(addr, unsafe.Pointer(&site))
-	}
-	C.probe_step(p.c, &site)
-}
+func (p *Probe) Step(addr uint64) { C.probe_emulated(p.c, C.uint64_t(addr)) }
 
 func (p *Probe) flush() {
-	if p.c.count > 0 {
-		p.handler.Signals(unsafe.Slice((*Signal)(unsafe.Pointer(&p.c.signals)), p.c.count))
-		p.c.count = 0
+	first := &p.c.signals[0]
+	if count := (uintptr(unsafe.Pointer(p.c.next)) - uintptr(unsafe.Pointer(first))) / C.sizeof_probe_signal; count > 0 {
+		p.handler.Signals(unsafe.Slice((*Signal)(unsafe.Pointer(first)), count))
+		p.c.next = first
 	}
 }
 

@@ -3,10 +3,10 @@
 #include "hooks.h"
 
 enum { SIGNAL_STEP, SIGNAL_REGISTER, SIGNAL_LOAD, SIGNAL_STORE, SIGNAL_ADDRESS };
-enum { PROBE_SITES = 1 << 15, PROBE_SIGNALS = 1 << 10, PROBE_REGISTERS = 6 };
+enum { PROBE_SITES = 1 << 15, PROBE_SIGNALS = 1 << 9, PROBE_REGISTERS = 6 };
 
 /* Where the hook finds a register. */
-enum { X86_GENERAL, X86_VECTOR_LOW, X86_VECTOR_HIGH, SPARC_GLOBAL, SPARC_WINDOWED, SPARC_FLOAT, SPARC_Y };
+enum { X86_GENERAL, SPARC_GLOBAL, SPARC_WINDOWED, SPARC_FLOAT, SPARC_Y, X86_VECTOR_LOW, X86_VECTOR_HIGH };
 
 typedef struct {
   uint64_t value, previous, tag;
@@ -30,16 +30,18 @@ typedef struct {
   engine *e;
   uintptr_t handle;
   event *events; /* the start of the engine's buffer */
-  bool on;
-  probe_site open; /* the instruction under way */
+  bool on, addresses;
+  const probe_site *open; /* the instruction under way */
+  probe_site unstable;
   uint64_t before[PROBE_REGISTERS];
   uint64_t data_bus, address_bus;
-  uint32_t count;
-  probe_signal signals[PROBE_SIGNALS];
+  probe_signal *next, signals[PROBE_SIGNALS + PROBE_REGISTERS + 2];
   probe_site sites[PROBE_SITES];
 } probe;
 
 uc_err probe_attach(probe *p);
 void probe_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *p);
-/* Ends the instruction under way, and starts that of site unless it is null. */
-void probe_step(probe *p, const probe_site *site);
+/* Ends the instruction under way. */
+void probe_finish(probe *p);
+/* Starts an instruction that the CPU does not run. */
+void probe_emulated(probe *p, uint64_t addr);
