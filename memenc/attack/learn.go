@@ -85,7 +85,8 @@ type feature struct {
 
 const maxFeatures = 1 << 20
 
-func findFeatures(ctx context.Context, runs []aligned, ask questioner) (features []feature) {
+// findFeatures also counts the sites for whose features there was no room.
+func findFeatures(ctx context.Context, runs []aligned, ask questioner) (features []feature, dropped int) {
 	site := make([][]mark, len(runs))
 	for id := range runs[0].marks {
 		varies := false
@@ -96,14 +97,17 @@ func findFeatures(ctx context.Context, runs []aligned, ask questioner) (features
 		if !varies || ctx.Err() != nil {
 			continue
 		}
+		if len(features) >= maxFeatures {
+			dropped++
+			continue
+		}
 		ask(site, func(q question) {
-			answers := q.answers(site)
-			if answers != 0 && answers != everyRun(len(runs)) && len(features) < maxFeatures {
+			if answers := q.answers(site); answers != 0 && answers != everyRun(len(runs)) {
 				features = append(features, feature{q, int32(id), answers})
 			}
 		})
 	}
-	return features
+	return features, dropped
 }
 
 // predictor is a feature that goes with a relation.

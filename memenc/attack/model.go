@@ -17,6 +17,9 @@ const (
 	maxProfiles = 64
 )
 
+// maxKeyBytes bounds the linear algebra, whose cost is cubic.
+const maxKeyBytes = 512
+
 // The final search tries every value of this many doubtful bits.
 const (
 	searchByFormula = 10
@@ -50,6 +53,9 @@ func profile(ctx context.Context, lab Lab, ask questioner) (Model, error) {
 	if lab.Profiles < minProfiles || lab.Profiles > maxProfiles {
 		return nil, fmt.Errorf("the attack needs from %d to %d profiling runs, not %d", minProfiles, maxProfiles, lab.Profiles)
 	}
+	if lab.KeyBytes > maxKeyBytes {
+		return nil, fmt.Errorf("the built-in attackers take keys of up to %d bytes, not %d", maxKeyBytes, lab.KeyBytes)
+	}
 	m := &model{lab: lab}
 	samples, recordings, err := m.collect()
 	if err != nil {
@@ -60,7 +66,8 @@ func profile(ctx context.Context, lab Lab, ask questioner) (Model, error) {
 	for i := range recordings {
 		runs[i], recordings[i] = m.align(recordings[i]), nil
 	}
-	features := findFeatures(ctx, runs, ask)
+	features, dropped := findFeatures(ctx, runs, ask)
+	m.catalog.ignored += dropped
 	for i, e := range lab.Goal.encodings(lab.KeyBytes) {
 		t, err := newTheory(e, samples, features)
 		if err != nil {
