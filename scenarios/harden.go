@@ -26,6 +26,9 @@ type Harden struct {
 }
 
 func (x *Harden) check(s *Scenario) error {
+	if k := s.key(); k != nil && k.via() == viaMark {
+		return s.errorf("key.via", "a key cannot replace marked bytes that may be under a mask\nhint: give it via a file, an argument or stdin")
+	}
 	for i, line := range x.Train {
 		if _, err := shellquote.Split(line); err != nil {
 			return s.errorf("defence.harden.train", "training run %d: %w", i+2, err)

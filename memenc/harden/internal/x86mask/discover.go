@@ -87,6 +87,7 @@ func discover(m *plan.Module) *listing {
 	var all []found
 	seeds := []uint64{m.Image.ELF.Entry}
 	sweep := func(addr uint64) uint64 {
+		wroteTop := false
 		for addr >= l.start && addr < l.end && l.find(addr) == nowhere {
 			in, ok := l.decode(addr)
 			if !ok {
@@ -102,6 +103,10 @@ func discover(m *plan.Module) *listing {
 				}
 			}
 			f.dataFlow = dataFlowOf(&in, &f.node)
+			if f.flow == returns && wroteTop { // it is a jump in disguise
+				f.uses |= flags
+			}
+			wroteTop = in.Mnemonic == "push" || in.Mnemonic == "mov" && in.Operands[0].Base == zydis.RSP && in.Operands[0].Value == 0
 			all = append(all, f)
 			l.index[addr-l.start] = int32(len(all))
 			addr = in.Next()

@@ -126,6 +126,16 @@ func (l *listing) findLiveness() {
 	}
 }
 
+// functionAround lists the nodes of a function, or where its extent is unknown the next one.
+func (l *listing) functionAround(i int32) []int32 {
+	all := []int32{l.nodes[i].next}
+	f, _ := l.Functions.At(l.nodes[i].addr)
+	for at := l.find(f.Start); at != nowhere && l.nodes[at].addr < f.End; at = l.nodes[at].next {
+		all = append(all, at)
+	}
+	return all
+}
+
 // returnFlags makes the flags live at the returns of a function whose caller reads them.
 func (l *listing) returnFlags(entry int32, seen []bool) (changed bool) {
 	for work := []int32{entry}; len(work) > 0; {
@@ -136,9 +146,14 @@ func (l *listing) returnFlags(entry int32, seen []bool) (changed bool) {
 		seen[i] = true
 		switch n := &l.nodes[i]; n.flow {
 		case returns:
+			if n.uses&flags != 0 {
+				work = append(work, l.functionAround(i)...)
+			}
 			n.uses, changed = n.uses|flags, true
 		case jumps:
-			work = append(work, n.target)
+			if work = append(work, n.target); !n.direct && n.uses&flags != 0 {
+				work = append(work, l.functionAround(i)...)
+			}
 		case branches:
 			work = append(work, n.next, n.target)
 		case straight, calls:
