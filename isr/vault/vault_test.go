@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"keyhole/internal/cc"
 	"keyhole/isr/vault"
 	"keyhole/scenarios/guests/vaulted"
 )
@@ -165,5 +166,25 @@ func TestUnconcealedIsSaid(t *testing.T) {
 	p.Flags = []string{"-DVAULT_STRICT"}
 	if o := run(t, p.Arch, build(t, p), "concealed"); o.end != "exit status 70" {
 		t.Errorf("%+v", o)
+	}
+}
+
+func TestNativeWindowIsPrivate(t *testing.T) {
+	needProtectionKeys(t)
+	if os.Getenv("KEYHOLE_LONG") == "" {
+		t.Skip("the control waits on the scheduler; set KEYHOLE_LONG=1")
+	}
+	for _, test := range []struct{ flag, changes, want string }{{"-DVAULT_UNGUARDED", "1000000", "read"}, {"-O2", "20000", "never read"}} {
+		job := cc.Job{Paths: []string{"testdata/window.c"}, Flags: []string{"-pthread", test.flag}}
+		for _, f := range must(vault.Generate(vault.AES128, vault.X86)) {
+			if strings.HasSuffix(f.Name, ".h") {
+				job.Headers = append(job.Headers, cc.File(f))
+			} else {
+				job.Sources = append(job.Sources, cc.File(f))
+			}
+		}
+		if o := run(t, vault.X86, must(os.ReadFile(must(cc.Build(t.Context(), job)))), test.changes); o.lines[0] != test.want {
+			t.Errorf("%s: %+v", test.flag, o)
+		}
 	}
 }

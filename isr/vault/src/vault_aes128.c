@@ -12,44 +12,57 @@ extern HIDDEN const uint32_t vault_aes128_encrypt_tables[], vault_aes128_decrypt
 #define TABLES(direction) 0 /* AES-NI needs none */
 #endif
 
-static uint8_t times(uint8_t a, uint8_t b) {
-  uint8_t product = 0;
-  for (int i = 0; i < 8; i++, b >>= 1) {
-    product ^= a & -(b & 1);
-    a = (uint8_t)(a << 1 ^ (0x1b & -(a >> 7)));
-  }
+/* The expansion works on the four bytes of a word at once. No address then depends on the key, and
+ * no store is so small that its ciphertext could repeat by chance under memory encryption. */
+#define EACH_BYTE 0x01010101u
+
+static uint32_t doubled(uint32_t a) { return (a & 0x7f7f7f7f) << 1 ^ (a >> 7 & EACH_BYTE) * 0x1b; }
+
+static uint32_t times(uint32_t a, uint32_t b) {
+  uint32_t product = 0;
+  for (int i = 0; i < 8; i++, a = doubled(a)) product ^= a & (b >> i & EACH_BYTE) * 0xff;
   return product;
 }
 
-/* Computed, so that no address depends on the key. The inverse is x^254. */
-static uint8_t substitute(uint8_t x) {
-  uint8_t inverse = 1;
+/* The S-box: the inverse x^254, and then its rotations by up to four bits. */
+static uint32_t substitute(uint32_t x) {
+  uint32_t inverse = EACH_BYTE, sum = 0x63 * EACH_BYTE;
   for (int i = 0; i < 7; i++) {
     x = times(x, x);
     inverse = times(inverse, x);
   }
-  unsigned spread = inverse ^ inverse << 1 ^ inverse << 2 ^ inverse << 3 ^ inverse << 4;
-  return (uint8_t)(spread ^ spread >> 8 ^ 0x63);
+  for (int i = 0; i < 5; i++) {
+    sum ^= inverse;
+    inverse = (inverse & 0x7f7f7f7f) << 1 | (inverse >> 7 & EACH_BYTE);
+  }
+  return sum;
 }
 
-static uint8_t unmixed(const uint8_t column[4], int row) {
-  return times(column[row], 14) ^ times(column[(row + 1) & 3], 11) ^ times(column[(row + 2) & 3], 13) ^
-         times(column[(row + 3) & 3], 9);
+static uint32_t rotated(uint32_t column) { return column << 8 | column >> 24; }
+
+static uint32_t unmixed(uint32_t a) {
+  uint32_t twice = doubled(a), four = doubled(twice), eight = doubled(four), nine = eight ^ a;
+  return (eight ^ four ^ twice) ^ rotated((nine ^ twice) ^ rotated((nine ^ four) ^ rotated(nine)));
+}
+
+/* Turns a column into a word of memory, or back. */
+static uint32_t stored(uint32_t column) {
+  return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? column : __builtin_bswap32(column);
 }
 
 /* The eleven round keys, and then those of FIPS 197's equivalent inverse cipher in their order of use. */
 static int expand(const uint8_t key[KEY_BYTES], key_schedule *schedule) {
-  volatile uint8_t *w = schedule->bytes; /* or the compiler would call memcpy */
-  uint8_t constant = 1;
-  for (int i = 0; i < 16; i++) w[i] = key[i];
-  for (int i = 16; i < 176; i++) {
-    uint8_t t = i % 16 < 4 ? substitute(w[(i & ~3) - 4 + ((i + 1) & 3)]) : w[i - 4];
-    if (i % 16 == 0) t ^= constant, constant = times(constant, 2);
-    w[i] = w[i - 16] ^ t;
+  volatile uint32_t *w = schedule->words; /* or the compiler would call memcpy */
+  uint32_t constant = 1 << 24;
+  for (int i = 0; i < 4; i++) w[i] = stored(big_endian(key + 4 * i));
+  for (int i = 4; i < 44; i++) {
+    uint32_t column = stored(w[i - 1]);
+    if (i % 4 == 0) column = substitute(rotated(column)) ^ constant, constant = doubled(constant);
+    w[i] = w[i - 4] ^ stored(column);
   }
-  for (int i = 0; i < 176; i++) {
-    const uint8_t *column = schedule->bytes + 160 - (i & ~15) + (i & 12);
-    w[176 + i] = i < 16 || i >= 160 ? column[i & 3] : unmixed(column, i & 3);
+  for (int i = 0; i < 44; i++) {
+    uint32_t word = w[40 - (i & ~3) + (i & 3)];
+    w[44 + i] = i < 4 || i >= 40 ? word : stored(unmixed(stored(word)));
   }
   return VAULT_OK;
 }

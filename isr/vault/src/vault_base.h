@@ -30,7 +30,6 @@ enum { READ = 1, WRITE = 2, EXECUTE = 4, INTERRUPTED = -4, REFUSED = 70 };
 
 /* The key schedule, laid out as code that kept it in memory would have it. */
 typedef union {
-  uint8_t bytes[SCHEDULE_BYTES];
   uint32_t words[SCHEDULE_BYTES / 4];
   uintptr_t limbs[SCHEDULE_BYTES / sizeof(uintptr_t)];
 } key_schedule;

@@ -29,6 +29,7 @@ func sourcesOf(name string) (string, error) {
 func object(ctx context.Context, arch vault.Arch, job cc.Job) (string, error) {
 	job.Flags = append(job.Flags, "-O2", "-w", "-ffunction-sections", "-fdata-sections")
 	if arch == vault.SPARC {
+		job.Flags = append(job.Flags, noDataInText)
 		return leon3.Object(ctx, job)
 	}
 	job.Flags = append(job.Flags, "-r")

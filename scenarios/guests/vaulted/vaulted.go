@@ -17,6 +17,9 @@ import (
 //go:embed src
 var src embed.FS
 
+// noDataInText is for SPARC, where gcc puts jump tables in the text. Under ISR they would read as ciphertext.
+const noDataInText = "-fno-jump-tables"
+
 // An App is a workload and the cipher under it.
 type App struct {
 	Name    string
@@ -96,6 +99,7 @@ func (p Program) Build(ctx context.Context) (string, error) {
 		job.Flags = append(job.Flags, flags...)
 	}
 	if p.Arch == vault.SPARC {
+		job.Flags = append(job.Flags, noDataInText)
 		return leon3.Build(ctx, job)
 	}
 	return cc.Build(ctx, job)

@@ -63,16 +63,19 @@ static int spells_gadget(uint64_t value) {
 
 /* A slot is "mov $immediate, reg; rol $count, reg", with the least count that spells no gadget. */
 static void fill(const struct slot *slot, const key_schedule *schedule) {
+  typedef volatile uint32_t __attribute__((aligned(1), may_alias)) immediate32;
+  typedef volatile uint64_t __attribute__((aligned(1), may_alias)) immediate64;
   volatile uint8_t *at = NAME(code) + slot->code_offset;
   int width = slot->width, count = 0;
-  uint64_t value = 0;
-  for (int i = 0; i < width; i++) value |= (uint64_t)schedule->bytes[slot->schedule_offset + i] << 8 * i;
+  uint64_t value = width == 8 ? schedule->limbs[slot->schedule_offset / 8] : schedule->words[slot->schedule_offset / 4];
   for (; GUARDED && spells_gadget(value); count++) {
     if (count == 8 * width) refuse("every encoding of this key spells wrpkru or xrstor");
     value = value >> 1 | (value & 1) << (8 * width - 1);
   }
-  for (int i = 0; i < width; i++) at[i] = (uint8_t)(value >> 8 * i);
-  at[width == 8 ? 11 : 6] = (uint8_t)count;
+  if (width == 8)
+    *(immediate64 *)at = value, at[11] = (uint8_t)count;
+  else
+    *(immediate32 *)at = (uint32_t)value, at[6] = (uint8_t)count;
 }
 
 static int install(const key_schedule *schedule, const struct window *w) {
