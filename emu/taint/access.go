@@ -186,6 +186,7 @@ func opAt(block *emu.Block, e *emu.Event) op {
 // giveUpOn takes the accesses that a block's effects left over. Taint must never be
 // dropped, so whatever is stored from here on, and each register written, is secret.
 func (t *Tracker) giveUpOn(block *emu.Block, events []emu.Event) []emu.Event {
+	t.ownCells()
 	for len(events) > 0 && isAccess(&events[0]) {
 		t.unexpected++
 		o := opAt(block, &events[0])

@@ -14,21 +14,22 @@ type op struct {
 	fromA, fromB      emu.Bytes
 	keep, set         emu.Bytes
 	smear, carry, any emu.Bytes
-	fully             emu.Bytes // the result, or what is stored, if the sources are all secret
-	shift             uint8     // right, after a shift left by 16
+	shift             uint8 // right, after a shift left by 16
 	arg               int8
 	pc                uint32
 	index             uint16 // of the instruction in its block
 	keepsValue        bool   // a later op needs what this load reads
 	table             *emu.Table
+	uses              uint64 // how often its sources were a secret address or branch
 }
 
 // countApproximate is an op of the tracker's own.
 const countApproximate = emu.Branch + 1
 
 type program struct {
-	block *emu.Block
-	ops   []op
+	block    *emu.Block
+	ops      []op
+	routable bool
 }
 
 // program returns the ops of the first count instructions of a block.
@@ -71,7 +72,7 @@ func compile(block *emu.Block, count int) *program {
 			}
 		}
 	}
-	return &program{block, dropDead(ops)}
+	return &program{block, dropDead(ops), routable(ops)}
 }
 
 func lower(e emu.Effect) op {
@@ -87,10 +88,6 @@ func lower(e emu.Effect) op {
 		o.kind, o.carry = emu.Copy, all
 	case emu.Any:
 		o.kind, o.any = emu.Copy, all
-	case emu.Lanes, emu.Permute:
-		o.fully = o.spread(e.FromA | e.FromB)
-	case emu.Store:
-		o.fully = emu.LowBytes(int(e.Arg))
 	}
 	return o
 }

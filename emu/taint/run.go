@@ -14,8 +14,8 @@ func (o *op) compute(v emu.Bytes) emu.Bytes {
 	return emu.Bytes(wide << 16 >> (o.shift & 63))
 }
 
-// runPlainly applies a block's effects, and returns the events that it did not use. It is the reference for run.
-func (t *Tracker) runPlainly(p *program, events []emu.Event) []emu.Event {
+// run applies a block's effects, and returns the events that it did not use. It is the reference for follow.
+func (t *Tracker) run(p *program, events []emu.Event) []emu.Event {
 	cells, origins := &t.cells, t.origins
 	for i := range p.ops {
 		o := &p.ops[i]
@@ -25,6 +25,8 @@ func (t *Tracker) runPlainly(p *program, events []emu.Event) []emu.Event {
 		}
 		if o.kind == emu.Copy {
 			v = o.compute(v)
+		} else if o.kind >= emu.Address && v == 0 {
+			continue
 		} else {
 			var writes bool
 			if v, events, writes = t.apply(p.block, o, v, events); !writes {
@@ -80,11 +82,20 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 }
 
 func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use) {
-	if v != 0 && t.Observer.Use != nil {
+	if v == 0 {
+		return
+	}
+	if o.uses++; t.Observer.Use != nil {
 		if t.origins != nil {
 			t.origins.through(block.Instrs[o.index])
 		}
 		t.Observer.Use(block.Instrs[o.index], use)
+	}
+}
+
+func (t *Tracker) used(s *step, use Use) {
+	if s.op.uses++; t.Observer.Use != nil {
+		t.Observer.Use(s.instr, use)
 	}
 }
 

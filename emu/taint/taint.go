@@ -6,6 +6,9 @@
 package taint
 
 import (
+	"maps"
+	"slices"
+
 	"keyhole/emu"
 	"keyhole/emu/unicorn"
 )
@@ -58,7 +61,8 @@ type Tracker struct {
 	Observer Observer
 
 	memory
-	cells     cells
+	cells     cells  // stale while there is a last route
+	last      *route // nil after the cells have changed other than by a route
 	threads   map[uint64]*cells
 	thread    uint64
 	step      uint64
@@ -67,6 +71,10 @@ type Tracker struct {
 
 	programs    []*program // by block id
 	cutPrograms map[[2]int]*program
+	memo        *memo
+	memoLimit   int
+	restUntil   uint64 // the step before which no route is made
+	scratch     []step
 	origins     *origins
 	store       Store
 	loaded      [16]byte // the value of the last load whose bytes were asked for
@@ -81,6 +89,8 @@ func New(arch *emu.Arch, options Options) *Tracker {
 		threads:     map[uint64]*cells{},
 		bigEndian:   arch.BigEndian(),
 		options:     options,
+		memo:        newMemo(0),
+		memoLimit:   maxMemoBytes,
 		cutPrograms: map[[2]int]*program{},
 		approximate: map[*emu.Instr]uint64{},
 	}
@@ -93,8 +103,26 @@ func New(arch *emu.Arch, options Options) *Tracker {
 // Step is the number of instructions in the blocks that are finished.
 func (t *Tracker) Step() uint64 { return t.step }
 
-// Cell returns the tainted bytes of a register. Within a block, one that is about to be overwritten may be stale.
-func (t *Tracker) Cell(c emu.Cell) emu.Bytes { return t.cells[c] }
+// Cell returns the tainted bytes of a register. It holds between blocks: in Block and Note, but not in Store or Use.
+func (t *Tracker) Cell(c emu.Cell) emu.Bytes {
+	if t.last != nil {
+		return t.last.end.cells[c]
+	}
+	return t.cells[c]
+}
+
+// Uses reports what Observer.Use would have been told, at less cost. An instruction may come more than once.
+func (t *Tracker) Uses(visit func(in *emu.Instr, use Use, count uint64)) {
+	for _, p := range slices.AppendSeq(slices.Clip(t.programs), maps.Values(t.cutPrograms)) {
+		for i := 0; p != nil && i < len(p.ops); i++ {
+			if o := &p.ops[i]; o.uses > 0 && o.kind == emu.Branch {
+				visit(p.block.Instrs[o.index], AsBranch, o.uses)
+			} else if o.uses > 0 {
+				visit(p.block.Instrs[o.index], AsAddress, o.uses)
+			}
+		}
+	}
+}
 
 // Approximate counts how often each instruction without a rule had a secret input.
 func (t *Tracker) Approximate() map[*emu.Instr]uint64 { return t.approximate }
@@ -119,14 +147,10 @@ func (t *Tracker) Consume(batch *emu.Batch) {
 		if t.Observer.Block != nil {
 			t.Observer.Block(block, count)
 		}
-		switch {
-		case len(t.pages) == 0: // accesses are not recorded yet, so nothing is secret
-		case t.options.MemoryOnly:
-			events = t.replayStores(block, events)
-		case t.origins != nil || t.Observer.Load != nil:
-			events = t.runPlainly(t.program(block, count), events)
-		default:
-			events = t.run(t.program(block, count), events)
+		if next := t.sequel(event); next != nil {
+			events = t.follow(block, next, events)
+		} else {
+			events = t.runSlowly(block, count, events)
 		}
 		if len(events) > 0 && isAccess(&events[0]) {
 			events = t.giveUpOn(block, events)
@@ -135,12 +159,42 @@ func (t *Tracker) Consume(batch *emu.Batch) {
 	}
 }
 
+// sequel returns the route of a block if it is at hand.
+func (t *Tracker) sequel(block *emu.Event) *sequel {
+	if t.last != nil {
+		for i := range t.last.next {
+			if s := &t.last.next[i]; s.block == uint32(block.Value) && s.count == block.PC && s.route != nil {
+				return s
+			}
+		}
+	}
+	return nil
+}
+
+func (t *Tracker) runSlowly(block *emu.Block, count int, events []emu.Event) []emu.Event {
+	switch {
+	case len(t.pages) == 0: // accesses are not recorded yet, so nothing is secret
+		return events
+	case t.options.MemoryOnly:
+		return t.replayStores(block, events)
+	}
+	p := t.program(block, count)
+	if t.origins == nil && t.Observer.Load == nil && count == len(block.Instrs) {
+		if next := t.findRoute(p, events); next != nil {
+			return t.follow(block, next, events)
+		}
+	}
+	t.ownCells()
+	return t.run(p, events)
+}
+
 func isAccess(e *emu.Event) bool { return e.Kind == unicorn.EventLoad || e.Kind == unicorn.EventStore }
 
 func (t *Tracker) note(n *emu.Note) {
 	if t.Observer.Note != nil {
 		t.Observer.Note(n)
 	}
+	t.ownCells()
 	switch n.Kind {
 	case emu.NoteWrite:
 		t.kernelWrite(n)

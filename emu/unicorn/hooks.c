@@ -53,10 +53,13 @@ static bool on_tlb_fill(uc_engine *uc, uint64_t page, uc_mem_type type, uc_tlb_e
   return translate(data, page | (filling & PAGE_MASK), type, out);
 }
 
-static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
-  engine *e = data;
+static inline block_entry *block_slot(engine *e, uint64_t addr) {
+  return &e->blocks[(addr ^ addr >> 16) & (BLOCK_ENTRIES - 1)];
+}
+
+static __attribute__((noinline)) void enter_block(engine *e, uint64_t addr, uint32_t size) {
   if (e->executed >= e->limit) return stop(e, STOP_BUDGET, addr);
-  block_entry *slot = &e->blocks[(addr ^ addr >> 16) & (BLOCK_ENTRIES - 1)];
+  block_entry *slot = block_slot(e, addr);
   if (__builtin_expect(slot->addr == addr && slot->size == size && size, 1)) {
     e->block = *slot;
   } else {
@@ -73,6 +76,25 @@ static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
     if (e->sparc.window) addr |= (uint64_t)(*e->sparc.window)[SPARC_SP] << 32;
     e->block_event = e->next++;
     *e->block_event = (event){addr, e->block.id, e->block.count, EVENT_BLOCK};
+  }
+}
+
+/* on_block is enter_block for a known x86 block, with no call and so no registers to save. */
+static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
+  engine *e = data;
+  const block_entry *slot = block_slot(e, addr);
+  event *next = e->next;
+  if (__builtin_expect(slot->addr != addr || slot->size != size || !size || e->executed >= e->limit || !e->x86_pc ||
+                           (next && next >= e->flush_at), 0))
+    return enter_block(e, addr, size);
+  uint32_t id = slot->id, count = slot->count;
+  e->executed += count;
+  e->block = *slot;
+  *e->x86_pc = addr;
+  if (next) {
+    *next = (event){addr, id, count, EVENT_BLOCK};
+    e->block_event = next;
+    e->next = next + 1;
   }
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -47,9 +48,7 @@ type history struct {
 	shift  uint     // a digest's home slot is its top bits, so that growing moves through memory in order
 	used   int
 	room   int // slots that may be used at this size
-	limit  int // in bytes
 	full   bool
-	err    error
 }
 
 const (
@@ -58,32 +57,29 @@ const (
 	fullWindow = 4
 )
 
+// newHistory takes memory outside Go's heap, where it costs nothing until it is used and can have huge pages.
 func newHistory(limit int, withValues bool) (*history, error) {
-	h := &history{limit: 1 << (bits.Len(uint(limit)) - 1)}
+	limit = 1 << (bits.Len(uint(limit)) - 1)
+	memory, err := unix.Mmap(-1, 0, limit, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, fmt.Errorf("no memory for %d MiB of history: %w", limit>>20, err)
+	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only faster
+	h := &history{memory: memory}
 	if withValues {
 		h.wide = 1
 	}
-	size := h.limit
-	for size > firstHistoryBytes {
-		size /= 4
-	}
-	return h, h.allocate(size)
+	h.resize(min(limit, firstHistoryBytes))
+	return h, nil
 }
 
-// allocate takes memory outside Go's heap, where it can be given back at once and have huge pages.
-func (h *history) allocate(size int) error {
-	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err != nil {
-		return fmt.Errorf("no memory for %d MiB of history: %w", size>>20, err)
-	}
-	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only faster
+func (h *history) resize(size int) {
 	slots := size / 8 >> h.wide
-	h.memory, h.words = memory, unsafe.Slice((*uint64)(unsafe.Pointer(&memory[0])), size/8)
+	h.words = unsafe.Slice((*uint64)(unsafe.Pointer(&h.memory[0])), size/8)
 	h.shift, h.used, h.room = uint(65-bits.Len(uint(slots))), 0, slots/2
-	if size == h.limit {
+	if size == len(h.memory) {
 		h.room += slots / 4
 	}
-	return nil
 }
 
 func (h *history) close() { _ = unix.Munmap(h.memory) }
@@ -116,18 +112,28 @@ func (h *history) visit(d digest, value uint64) (seen digest, old uint64) {
 	return seen, old
 }
 
+// grow doubles the table in place. Homes double too, so entries can move up one by one, starting from the last.
 func (h *history) grow() {
-	old := *h
-	if len(h.memory) < h.limit {
-		h.err = h.allocate(4 * len(h.memory))
-	}
-	if h.full = len(h.memory) == len(old.memory); h.full {
+	// The first words wait aside, since entries there may move down, and probes from the end wrap round to them.
+	const aside = firstHistoryBytes / 8 / 2
+	size, step := len(h.words), 1<<h.wide
+	if h.full = 8*size == len(h.memory); h.full {
 		return
 	}
-	for at := 0; at < len(old.words); at += 1 << h.wide {
-		if old.words[at] != 0 {
-			h.visit(digest(old.words[at]), old.words[at+int(h.wide)])
+	h.resize(2 * 8 * size)
+	words := h.words
+	first := slices.Clone(words[:aside])
+	clear(words[:aside])
+	for at := size - step; at >= aside; at -= step {
+		if d := words[at]; d != 0 {
+			value := words[at+step-1]
+			words[at], words[at+step-1] = 0, 0
+			h.visit(digest(d), value)
 		}
 	}
-	old.close()
+	for at := 0; at < aside; at += step {
+		if first[at] != 0 {
+			h.visit(digest(first[at]), first[at+step-1])
+		}
+	}
 }

@@ -36,17 +36,19 @@ type sites struct {
 	byKey map[siteKey]*site
 }
 
-func (t *sites) of(in *emu.Instr) *site {
-	if in != nil && in.ID < len(t.byID) && t.byID[in.ID] != nil {
-		return t.byID[in.ID]
+func (t *sites) of(in *emu.Instr) (s *site) {
+	if in.ID < len(t.byID) {
+		s = t.byID[in.ID]
 	}
-	return t.add(in)
+	if s == nil {
+		s = t.add(in)
+	}
+	return s
 }
 
+func (t *sites) ofKernel() *site { return t.named(siteKey{module: kernel, name: "saved registers"}) }
+
 func (t *sites) add(in *emu.Instr) *site {
-	if in == nil {
-		return t.named(siteKey{module: kernel, name: "saved registers"})
-	}
 	key := siteKey{addr: in.Addr - in.Bias}
 	if in.Image != nil {
 		key.module = in.Image.Path

@@ -58,7 +58,11 @@ func (p *splitter) store(s *taint.Store) {
 		w.overSecret = w.overSecret || s.Was>>done&emu.LowBytes(size) != 0
 		w.leftSecret = p.holdsSecret(block)
 		if secret := s.Secret >> done & emu.LowBytes(size); secret != 0 {
-			w.site, w.firstSecret = p.of(s.Instr), addr+uint64(bits.TrailingZeros16(uint16(secret)))
+			if w.firstSecret = addr + uint64(bits.TrailingZeros16(uint16(secret))); s.Instr != nil {
+				w.site = p.of(s.Instr)
+			} else {
+				w.site = p.ofKernel()
+			}
 		}
 		if p.waiting = true; p.blockSize <= largestStore {
 			p.flush()

@@ -1,0 +1,185 @@
+package taint
+
+import (
+	"slices"
+
+	"keyhole/emu"
+)
+
+// What a block does to taint is a function of the registers' taint before it and of the taint
+// of what it loads. Loops meet few such cases, so the tracker works each out once, as a route,
+// and afterwards only checks the loads and makes the stores.
+
+// state is the taint of all registers. Equal states are one value.
+type state struct {
+	cells cells
+	id    uint32
+	entry route // of no steps, for arriving here other than by a route
+}
+
+// route is what a block does from one state, given the results of its loads.
+type route struct {
+	steps []step
+	end   *state
+	// next has the routes that last followed this one. Without them, a block would cost a cache miss in a large table.
+	next [2]sequel
+}
+
+type sequel struct {
+	block, count uint32
+	route        *route
+}
+
+// step is an op that has an access, or that has something to report.
+type step struct {
+	op      *op
+	instr   *emu.Instr
+	pc      uint32
+	loaded  loaded
+	fork    uint32 // names a load and all that came before it
+	sources emu.Bytes
+	kind    emu.Op
+	size    uint8
+}
+
+// loaded is the taint of a load's result, or noLoad if there was no access.
+type loaded uint32
+
+const noLoad loaded = 1 << 16
+
+// memo holds routes, within a limit.
+type memo struct {
+	states   map[cells]*state
+	routes   map[uint64]*route // by routeKey
+	branches map[uint64]*route // by forkKey
+	forks    uint32
+	bytes    int
+	since    uint64 // the step at which it was empty
+}
+
+const (
+	maxMemoBytes = 48 << 20
+	// A memo that fills within this many instructions costs more than it saves, and gets a rest.
+	minMemoLife, memoRest = 20_000_000, 200_000_000
+)
+
+func newMemo(step uint64) *memo {
+	return &memo{states: map[cells]*state{}, routes: map[uint64]*route{}, branches: map[uint64]*route{}, since: step}
+}
+
+func routeKey(from *state, block int) uint64 { return uint64(from.id)<<32 | uint64(block) }
+
+func forkKey(fork uint32, result loaded) uint64 { return uint64(fork)<<32 | uint64(result) }
+
+func (m *memo) intern(c *cells) *state {
+	s := m.states[*c]
+	if s == nil {
+		s = &state{cells: *c, id: uint32(len(m.states))}
+		s.entry.end = s
+		m.states[*c] = s
+		m.bytes += 3 * 2 * len(c)
+	}
+	return s
+}
+
+// routable reports whether taint alone decides what a program does, and not values or addresses.
+func routable(ops []op) bool {
+	return !slices.ContainsFunc(ops, func(o op) bool { return o.kind > emu.Store && o.kind < emu.Address && o.kind != emu.Rotate })
+}
+
+// ownCells makes t.cells the taint of the registers, so that they can be changed.
+func (t *Tracker) ownCells() {
+	if t.last != nil {
+		t.cells, t.last = t.last.end.cells, nil
+	}
+}
+
+// findRoute returns the route of a whole block from the present state, or nil if it must be interpreted.
+func (t *Tracker) findRoute(p *program, events []emu.Event) *sequel {
+	if t.memo.bytes > t.memoLimit {
+		if t.ownCells(); t.step-t.memo.since < minMemoLife {
+			t.restUntil = t.step + memoRest
+		}
+		t.memo = newMemo(max(t.step, t.restUntil))
+	}
+	if !p.routable || t.step < t.restUntil {
+		return nil
+	}
+	m := t.memo
+	if t.last == nil {
+		t.last = &m.intern(&t.cells).entry
+	}
+	key, next := routeKey(t.last.end, p.block.ID), &t.last.next
+	r := m.routes[key]
+	if r == nil {
+		r = t.plan(p, nil, events)
+		m.routes[key] = r
+	}
+	next[0], next[1] = sequel{uint32(p.block.ID), uint32(len(p.block.Instrs)), r}, next[0]
+	return &next[0]
+}
+
+// divert returns the route that agrees with r before step i, where a load had another result.
+func (t *Tracker) divert(block *emu.Block, r *route, i int, result loaded, events []emu.Event) *route {
+	branches, fork := t.memo.branches, r.steps[i].fork
+	other := branches[forkKey(fork, result)]
+	if other == nil {
+		known := slices.Clone(r.steps[:i+1])
+		known[i].loaded = result
+		other = t.plan(t.programs[block.ID], known, events)
+		branches[forkKey(fork, result)], branches[forkKey(fork, r.steps[i].loaded)] = other, r
+	}
+	return other
+}
+
+// plan works out a route that begins with the known steps. It guesses
+// that the loads among the remaining events will find memory as it is now.
+func (t *Tracker) plan(p *program, known []step, events []emu.Event) *route {
+	cells, steps := t.last.end.cells, t.scratch[:0]
+	for i := range p.ops {
+		o := &p.ops[i]
+		v := cells[o.a]&o.fromA | cells[o.b]&o.fromB
+		s := step{op: o, instr: p.block.Instrs[o.index], pc: o.pc, sources: v, kind: o.kind, size: uint8(o.arg)}
+		switch {
+		case o.kind == emu.Copy:
+			v = o.compute(v)
+		case o.kind <= emu.Permute:
+			v = o.spread(v)
+		case o.kind == emu.Rotate:
+			rotate(cells[o.a:][:emu.RingSize], int(o.arg))
+			continue
+		case o.kind >= emu.Address && v == 0:
+			continue
+		default:
+			if len(steps) < len(known) {
+				s = known[len(steps)]
+			} else {
+				events = t.guess(&s, events)
+			}
+			if steps, v = append(steps, s), emu.Bytes(s.loaded); o.kind != emu.Load || s.loaded == noLoad {
+				continue
+			}
+		}
+		cells[o.dst] = cells[o.dst]&o.keep | v&o.set
+	}
+	t.scratch = steps
+	t.memo.bytes += 160 + 32*len(steps)
+	return &route{steps: slices.Clone(steps), end: t.memo.intern(&cells)}
+}
+
+func (t *Tracker) guess(s *step, events []emu.Event) []emu.Event {
+	if s.kind != emu.Load && s.kind != emu.Store {
+		return events
+	}
+	addr, size, rest := nextAccess(events, eventKind(s.kind), s.pc, int(s.size))
+	t.memo.forks++
+	switch s.fork = t.memo.forks; {
+	case size == 0:
+		s.loaded = noLoad
+	case s.sources != 0:
+		s.loaded = loaded(emu.LowBytes(size))
+	default:
+		s.loaded = loaded(t.inMemoryOrder(t.Taint(addr, size), size))
+	}
+	return rest
+}

@@ -1,0 +1,60 @@
+package taint
+
+import (
+	"testing"
+
+	"keyhole/emu"
+	"keyhole/emu/linux"
+	"keyhole/internal/cc/cctest"
+	"keyhole/scenarios/guests"
+)
+
+// summary is all that a tracker reports of a run.
+type summary struct{ hash, secretStores, uses, countedUses uint64 }
+
+func summarise(t *testing.T, c linux.Config, prepare func(*Tracker)) (s summary, routes int) {
+	t.Helper()
+	arch, err := linux.Arch(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tracker := New(arch, Options{})
+	add := func(v uint64) { s.hash = (s.hash ^ s.hash>>29 ^ v) * 0x9e3779b97f4a7c15 }
+	tracker.Observer.Store = func(st *Store) {
+		add(st.Step)
+		add(st.Addr)
+		add(uint64(st.Secret)<<32 | uint64(st.Was)<<16 | uint64(st.Old[st.Size-1])<<8 | uint64(tracker.Bytes(st.Addr)[0]))
+		s.secretStores += uint64(min(st.Secret, 1))
+	}
+	tracker.Observer.Use = func(in *emu.Instr, use Use) {
+		add(in.Addr<<1 | uint64(use))
+		s.uses++
+	}
+	prepare(tracker)
+	c.Machine.Consumer = tracker
+	if _, err := linux.Run(t.Context(), c); err != nil {
+		t.Fatal(err)
+	}
+	tracker.Uses(func(_ *emu.Instr, _ Use, count uint64) { s.countedUses += count })
+	return s, len(tracker.memo.routes)
+}
+
+func TestRoutesChangeNoResult(t *testing.T) {
+	for _, name := range []string{"eddsa", "mbedtls-aes-gcm", "ecdh"} {
+		g, _ := guests.Lookup(name)
+		c := linux.Config{Path: cctest.Guest(t, name), Args: []string{"/key"}, Files: map[string][]byte{"/key": g.NewKey(1)}}
+		want, none := summarise(t, c, func(t *Tracker) { t.restUntil = ^uint64(0) })
+		if none != 0 || want.secretStores == 0 || want.uses != want.countedUses {
+			t.Errorf("%s: %+v with %d routes", name, want, none)
+		}
+		if got, routes := summarise(t, c, func(*Tracker) {}); got != want || routes == 0 {
+			t.Errorf("%s: %+v with %d routes, and %+v without", name, got, routes, want)
+		}
+		if name != "eddsa" {
+			continue
+		}
+		if got, _ := summarise(t, c, func(t *Tracker) { t.memoLimit = 1 << 14 }); got != want {
+			t.Errorf("%s: %+v with a full memo, and %+v without", name, got, want)
+		}
+	}
+}
