@@ -1,5 +1,7 @@
 package emu
 
+import "errors"
+
 // Secret is a range that was marked secret.
 type Secret struct {
 	Addr, Size uint64
@@ -35,7 +37,7 @@ func (m *Machine) SecretBytes() uint64 { return m.secretBytes }
 
 func (m *Machine) mappedPrefix(addr, size uint64) uint64 {
 	size = min(size, ^addr)
-	if trap, faulted := m.Check(addr, size, Read).(Trap); faulted {
+	if trap := (Trap{}); errors.As(m.Check(addr, size, Read), &trap) {
 		return trap.Addr - addr
 	}
 	return size
