@@ -60,9 +60,10 @@ func (m *Machine) hideText(p *Mapping) {
 	if !p.text || !m.config.ExecuteOnly || p.Perm&Write != 0 {
 		return
 	}
-	for start := p.Start; start < p.End; start += PageSize {
+	last := min(p.End, p.Start+uint64(len(p.Data)))
+	for start := p.Start; start < last; start += PageSize {
 		end := start
-		for end < p.End && m.onlyCode(p, end) {
+		for end < last && m.onlyCode(p, end) {
 			end += PageSize
 		}
 		if end > start {

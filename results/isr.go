@@ -13,6 +13,8 @@ type ISR struct {
 	KeyBits int    `json:"key_bits"`
 	Static  bool   `json:"static"`
 	Returns bool   `json:"returns"`
+	// ReadsText tells that an experiment saw the guest load from its code.
+	ReadsText bool `json:"reads_text"`
 	ConcealedText
 }
 
@@ -24,20 +26,24 @@ type ConcealedText struct {
 
 // Metrics implements Section.
 func (r *ISR) Metrics() []Metric {
-	return []Metric{{"isr.key_bits", float64(r.KeyBits), Bits}, {"isr.code_bytes", float64(r.CodeBytes), Count}}
+	return []Metric{{"isr.key_bits", float64(r.KeyBits), Bits}, {"isr.code_bytes", float64(r.CodeBytes), Count},
+		{"isr.reads_text", float64(oneIf(r.ReadsText)), Count}}
 }
 
 // WriteText implements Section.
 func (r *ISR) WriteText(w io.Writer, _ bool) error {
-	keys, returns := "a new %d-bit key for each process", ""
+	keys, notes := "a new %d-bit key for each process", ""
 	if r.Static {
 		keys = "one static %d-bit key"
 	}
 	if r.Returns {
-		returns = "Return addresses are encrypted too.\n"
+		notes = "Return addresses are encrypted too.\n"
+	}
+	if r.ReadsText {
+		notes += "The guest reads its text as data and gets ciphertext, so it MAY COMPUTE WRONGLY.\n"
 	}
 	_, err := fmt.Fprintf(w, "The program's %s of code are encrypted by %s, with %s.\n%s",
-		counted(r.CodeBytes, "byte", "bytes"), Printable(r.Mode), fmt.Sprintf(keys, r.KeyBits), returns)
+		counted(r.CodeBytes, "byte", "bytes"), Printable(r.Mode), fmt.Sprintf(keys, r.KeyBits), notes)
 	return err
 }
 

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"fmt"
 	"io"
 	"maps"
@@ -123,13 +124,16 @@ func (s *Scenario) onHardware(guest subject) (subject, error) {
 
 // warnOfTextReads tells of the usual reason why a program computes wrongly under ISR.
 func (j *job) warnOfTextReads(guest subject) {
-	if guest.Machine.ISR == nil || j.options.Stderr == nil {
+	if guest.Machine.ISR == nil {
 		return
 	}
 	var once sync.Once
 	guest.Machine.ISR.OnTextRead = func(m *emu.Machine, addr uint64) {
 		once.Do(func() {
-			_, _ = fmt.Fprintf(j.options.Stderr, "keyhole: the guest reads its text as data, at %s, and gets ciphertext\n"+
+			if j.result.ISR != nil {
+				j.result.ISR.ReadsText = true
+			}
+			_, _ = fmt.Fprintf(cmp.Or(j.options.Stderr, io.Discard), "keyhole: the guest reads its text as data, at %s, and gets ciphertext\n"+
 				"hint: a program that keeps tables in .text computes wrongly under ISR\n", m.Where(addr))
 		})
 	}
@@ -143,6 +147,9 @@ func (x *ISR) apply(_ context.Context, j *job, guest subject, into *results.Defe
 	img, size, err := guest.concealable()
 	if err != nil {
 		return guest, err
+	}
+	if c.Returns && j.hardensSPARC(img) {
+		return guest, j.errorf("defence.isr.returns", "a hardened Leon3 program computes with its return addresses, so they cannot be encrypted")
 	}
 	size.ConcealedBytes = size.CodeBytes
 	into.ISR = &results.ISR{Mode: string(c.Mode), KeyBits: 8 * c.Mode.KeySize(), Static: c.Key != nil, Returns: c.Returns, ConcealedText: size}
@@ -158,6 +165,10 @@ func (x *ISR) apply(_ context.Context, j *job, guest subject, into *results.Defe
 	guest = guest.randomised(c)
 	j.warnOfTextReads(guest)
 	return guest, nil
+}
+
+func (s *Scenario) hardensSPARC(img *image.Image) bool {
+	return s.Defence.Harden != nil && img.ELF.Machine == elf.EM_SPARC
 }
 
 // concealable measures the program's code, and how much of it has pages to itself.
@@ -182,8 +193,11 @@ type MPK struct{}
 
 func (*MPK) check(s *Scenario) error { return refuseTime(s, "defence.mpk") }
 
-func (*MPK) apply(_ context.Context, _ *job, guest subject, into *results.Defences) (subject, error) {
-	_, size, err := guest.concealable()
+func (*MPK) apply(_ context.Context, j *job, guest subject, into *results.Defences) (subject, error) {
+	img, size, err := guest.concealable()
+	if err == nil && j.hardensSPARC(img) {
+		err = j.errorf("defence.mpk", "a hardened Leon3 program reads its text as it starts, so that cannot be execute-only\nhint: use defence.isr")
+	}
 	into.MPK = &results.MPK{ConcealedText: size}
 	guest.Machine.ExecuteOnly, guest.withoutKey.Machine.ExecuteOnly = true, true
 	return guest, err
