@@ -53,6 +53,16 @@ func spellings(name string) []string {
 var classifyNames, declassifyNames = spellings("classify"), spellings("declassify")
 
 func (p *Process) watchFunctions(mapping emu.Mapping) {
+	if mapping.Image.MayName("classify") {
+		p.watchMarks(mapping)
+	}
+	p.watchForSymbols(mapping)
+	if p.config.TrackHeap {
+		p.watchHeap(mapping)
+	}
+}
+
+func (p *Process) watchMarks(mapping emu.Mapping) {
 	m := p.Machine
 	length := func() uint64 { return uint64(max(int32(p.argument(1)), 0)) } // often an int, with rubbish above it
 	for _, name := range classifyNames {
@@ -63,10 +73,6 @@ func (p *Process) watchFunctions(mapping emu.Mapping) {
 	}
 	for _, name := range declassifyNames {
 		p.watchFunction(mapping, name, "mark", func() { m.Declassify(p.argument(0), length()) })
-	}
-	p.watchForSymbols(mapping)
-	if p.config.TrackHeap {
-		p.watchHeap(mapping)
 	}
 }
 
