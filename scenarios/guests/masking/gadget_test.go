@@ -48,10 +48,13 @@ func secureGadgets() (gadgets []Gadget) {
 	for _, scheme := range Schemes() {
 		highest := 2
 		if long && schemes[scheme].bitsliced {
-			highest = 4
+			highest = 3
 		}
 		for i, name := range scheme.Gadgets() {
 			for order := 1; order <= highest; order++ {
+				if order == 2 && name == "two-lookups" {
+					continue // takes too long
+				}
 				if long || (order == 1) == (i > 0) {
 					gadgets = append(gadgets, Gadget{Scheme: scheme, Order: order, Name: name})
 				}

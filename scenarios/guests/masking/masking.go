@@ -83,11 +83,12 @@ func (c Config) cipher() Cipher {
 	return c.Cipher
 }
 
-// The flags after -O2 keep the compiler from moving several shares at once,
+// The second line keeps the compiler from moving several shares at once,
 // and from turning loops into calls of memcpy and memset, which would.
 var compilerFlags = []string{
-	"-O2", "-g", "-Wall", "-Werror",
+	"-O2", "-g", "-Wall", "-Werror", "-fno-strict-aliasing",
 	"-fno-tree-vectorize", "-fno-store-merging", "-fno-peephole2", "-fno-tree-loop-distribute-patterns",
+	"-fno-tree-forwprop", // or sums are narrowed to 16 bits, and widened again by two shifts
 }
 
 // Build compiles the guest, a static program, and returns its path in the

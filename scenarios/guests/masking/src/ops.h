@@ -4,9 +4,9 @@
 
 typedef uint32_t word;
 
-/* Memory that holds shares is volatile, so that the compiler moves one share at a time. */
-typedef volatile uint8_t stored8;
-typedef volatile uint16_t stored16;
+/* Shares in global memory. On the stack they must also be volatile, or a short array may end up in one register. */
+typedef uint8_t stored8;
+typedef uint16_t stored16;
 
 #define OP static inline __attribute__((always_inline))
 

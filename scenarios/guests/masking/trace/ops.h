@@ -4,7 +4,7 @@
 #include "tables.h"
 
 typedef uint32_t word;
-typedef volatile word stored8, stored16;
+typedef word stored8, stored16;
 
 enum { FIRST_WIRE = 1024, ALL_LANES = 1 };
 

@@ -28,8 +28,8 @@ GADGET void substitute(Value z, const Value x) {
 
 /* Shifts the table by one input share and replaces its masking vector. */
 GADGET void shift_table(Table *table, word x) {
-  stored16 R[D][D];
-  stored8 old[TABLE_ENTRIES];
+  volatile stored16 R[D][D];
+  volatile stored8 old[TABLE_ENTRIES];
   Randoms randoms = draw(D * D, FIELD_BITS);
   FOR(i, D) FOR(j, D) R[i][j] = take(&randoms);
   FOR(e, TABLE_ENTRIES) old[e] = table->t[e];
