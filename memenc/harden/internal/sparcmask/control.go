@@ -59,18 +59,34 @@ func touches(w word, set v8.RegSet) bool {
 	return (w.Reads()|w.Writes())&set != 0 || w.Op.Info().Class == v8.ClassWindow || w.Op == v8.Trap
 }
 
-// call leaves the old address in %o7. Where it can it ends in a call, for the sake of whoever follows calls.
+// linking emits a call or jmpl whose register ends up with w's address. It corrects that
+// register and does not replace it, since ISR may have encrypted it.
+func (t *translator) linking(w word, rd v8.Reg, emitJump func()) {
+	const setLength = 8
+	t.set(w.addr^(t.here()+setLength), address)
+	emitJump()
+	t.emit(registers(v8.Xor, rd, address, rd))
+}
+
+// linkHere writes w's register, and goes on.
+func (t *translator) linkHere(w word, rd v8.Reg) {
+	if rd == v8.O7 {
+		t.linking(w, rd, func() { t.emit(v8.Inst{Op: v8.Call, Imm: 8}) })
+	} else {
+		t.set(w.addr, rd)
+	}
+}
+
+// call ends in a call where it can, for the sake of whoever follows calls.
 func (t *translator) call(w, slot word, target uint32) {
 	if touches(slot, 1<<v8.O7) {
-		t.set(w.addr, v8.O7)
+		t.linkHere(w, v8.O7)
 		t.instruction(slot)
 		t.jump(target)
 		return
 	}
 	t.instruction(slot)
-	t.emit(setHigh(w.addr, address))
-	t.emitLinked(w.Inst, target)
-	t.emit(immediate(v8.Or, address, lowBits(w.addr), v8.O7))
+	t.linking(w, v8.O7, func() { t.emitLinked(w.Inst, target) })
 }
 
 // indirect jumps to the old address, which leads on to the new one.
@@ -87,12 +103,12 @@ func (t *translator) indirect(w, slot word) {
 	}
 	if !touches(slot, w.Writes()) && slot.Writes()&w.Operands() == 0 {
 		t.instruction(slot)
-		t.emit(setHigh(w.addr, address), w.Inst, immediate(v8.Or, address, lowBits(w.addr), w.Rd))
+		t.linking(w, w.Rd, func() { t.emit(w.Inst) })
 		return
 	}
 	held := t.runtime.addressOf("held_target")
 	t.emit(like(w.Inst, v8.Add, w.Rs1, low), setHigh(held, address), immediate(v8.St, address, lowBits(held), low))
-	t.set(w.addr, w.Rd)
+	t.linkHere(w, w.Rd)
 	t.instruction(slot)
 	t.emit(setHigh(held, address), immediate(v8.Ld, address, lowBits(held), address), immediate(v8.Jmpl, address, 0, v8.G0), nop)
 }

@@ -3,6 +3,7 @@ package sparcmask
 import (
 	"bytes"
 	"cmp"
+	"crypto/subtle"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -22,8 +23,8 @@ const (
 	maxSpan = secrecyOffset - maskOffset
 )
 
-// An executable is the file being rewritten. It gains a page for the runtime's variables, and then
-// a segment with the program headers, a copy of the old code, the runtime and the new code.
+// An executable is the file being rewritten. It gains a page for the runtime's variables, a segment
+// with the program headers, the runtime's constants and the masks of the old code, and one with the runtime and the new code.
 type executable struct {
 	data        []byte
 	header      elf.Header32
@@ -35,14 +36,16 @@ type executable struct {
 
 func (e *executable) segmentAt() uint32 { return e.variablesAt + emu.PageSize }
 
-func (e *executable) oldCodeAt() uint32 { return e.segmentAt() + maxProgs*progSize }
+func (e *executable) constantsAt() uint32 { return e.segmentAt() + maxProgs*progSize }
+
+func (e *executable) codeMasksAt() uint32 { return e.segmentAt() + emu.PageSize }
 
 func (e *executable) runtimeAt() uint32 {
-	at := e.oldCodeAt()
+	at := e.codeMasksAt()
 	for _, x := range e.texts {
 		at += uint32(len(x.data))
 	}
-	return (at + 63) &^ 63
+	return (at + emu.PageSize - 1) &^ (emu.PageSize - 1)
 }
 
 func (e *executable) loads() []elf.Prog32 {
@@ -67,7 +70,7 @@ func open(img *image.Image) (e *executable, err error) {
 		return nil, errors.New("only a SPARC V8 executable with fixed addresses can be hardened\nhint: link it with -static -no-pie")
 	case f.Section(codeSection) != nil:
 		return nil, errors.New("it is hardened already")
-	case len(f.Progs)+2 > maxProgs:
+	case len(f.Progs)+3 > maxProgs:
 		return nil, errors.New("it has too many segments")
 	}
 	_, _ = binary.Decode(e.data, binary.BigEndian, &e.header) // image.Parse has read it
@@ -97,7 +100,7 @@ func open(img *image.Image) (e *executable, err error) {
 	return e, nil
 }
 
-// findCode takes all of an executable segment but the file's headers, whatever the sections say,
+// findCode takes all of an executable segment but the file's header, whatever the sections say,
 // so that no old instruction is left to run.
 func (e *executable) findCode(img *image.Image, p elf.Prog32) error {
 	if flags := elf.ProgFlag(p.Flags); flags&elf.PF_X == 0 {
@@ -110,25 +113,35 @@ func (e *executable) findCode(img *image.Image, p elf.Prog32) error {
 		skip = headerSize
 	}
 	if p.Filesz >= skip+4 {
-		e.texts = append(e.texts, text{p.Vaddr + skip, img.Data[p.Off+skip:][:(p.Filesz-skip)&^3]})
+		e.texts = append(e.texts, text{p.Vaddr + skip, p.Off + skip, img.Data[p.Off+skip:][:(p.Filesz-skip)&^3]})
 	}
 	return nil
 }
 
-// plantJumps replaces each old word with a jump to its translation.
-func (e *executable) plantJumps(a *assembler) error {
-	for _, p := range e.loads() {
-		for addr := p.Vaddr &^ 3; addr < p.Vaddr+p.Filesz && elf.ProgFlag(p.Flags)&elf.PF_X != 0; addr += 4 {
-			if to, ok := a.entries[addr]; ok {
-				jump := goTo
-				jump.Imm = int32(to - addr)
-				if _, err := appendInst(e.data[:p.Off+addr-p.Vaddr], jump); err != nil {
-					return err
-				}
-			}
+// plantJumps replaces each old word with a jump to its translation, and returns the masks that undo that.
+func (e *executable) plantJumps(a *assembler) (masks []byte, err error) {
+	for _, x := range e.texts {
+		var jumps []byte
+		for addr := x.addr; addr < x.end() && err == nil; addr += 4 {
+			jump := goTo
+			jump.Imm = int32(a.entries[addr] - addr)
+			jumps, err = appendInst(jumps, jump)
 		}
+		copy(e.data[x.offset:], jumps)
+		subtle.XORBytes(jumps, jumps, x.data)
+		masks = append(masks, jumps...)
 	}
-	return nil
+	return masks, err
+}
+
+// addSegment returns its offset in the file.
+func (e *executable) addSegment(addr uint32, flags elf.ProgFlag, contents []byte) uint32 {
+	e.data = padded(e.data, emu.PageSize)
+	offset, size := uint32(len(e.data)), uint32(len(contents))
+	e.data = append(e.data, contents...)
+	e.progs = append(e.progs, elf.Prog32{Type: uint32(elf.PT_LOAD), Off: offset, Vaddr: addr, Paddr: addr,
+		Filesz: size, Memsz: size, Flags: uint32(elf.PF_R | flags), Align: emu.PageSize})
+	return offset
 }
 
 func (e *executable) finish(rt *runtime, a *assembler) ([]byte, error) {
@@ -136,31 +149,22 @@ func (e *executable) finish(rt *runtime, a *assembler) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.plantJumps(a); err != nil {
+	masks, err := e.plantJumps(a)
+	if err != nil {
 		return nil, err
 	}
-	segment := make([]byte, e.oldCodeAt()-e.segmentAt())
-	for _, x := range e.texts {
-		segment = append(segment, x.data...)
-	}
-	segment = slices.Concat(padded(segment, 64), rt.data, code)
-	e.data = padded(e.data, emu.PageSize)
-	at, offset, size := e.segmentAt(), uint32(len(e.data)), uint32(len(segment))
+	code = slices.Concat(rt.data, code)
+	constants := padded(slices.Concat(make([]byte, maxProgs*progSize), rt.constants), emu.PageSize)
+	e.addSegment(e.variablesAt, elf.PF_W, make([]byte, emu.PageSize))
+	e.header.Phoff = e.addSegment(e.segmentAt(), 0, append(constants, masks...))
+	offset := e.addSegment(rt.addr, elf.PF_X, code)
 
 	e.progs = slices.DeleteFunc(e.progs, func(p elf.Prog32) bool { return elf.ProgType(p.Type) == elf.PT_PHDR })
-	load := func(addr, filesz, memsz uint32, flags elf.ProgFlag) elf.Prog32 {
-		return elf.Prog32{Type: uint32(elf.PT_LOAD), Off: offset, Vaddr: addr, Paddr: addr, Filesz: filesz, Memsz: memsz,
-			Flags: uint32(elf.PF_R | flags), Align: emu.PageSize}
-	}
-	e.progs = append(e.progs, load(e.variablesAt, 0, emu.PageSize, elf.PF_W), load(at, size, size, elf.PF_X))
 	slices.SortStableFunc(e.progs, func(a, b elf.Prog32) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Vaddr, b.Vaddr)) })
-	_, _ = binary.Encode(segment, binary.BigEndian, e.progs) // there is room
-	e.data = append(e.data, segment...)
-	e.header.Entry, e.header.Phoff, e.header.Phnum = uint32(rt.ELF.Entry), offset, uint16(len(e.progs))
-
-	skip := rt.addr - at
+	_, _ = binary.Encode(e.data[e.header.Phoff:], binary.BigEndian, e.progs) // there is room
+	e.header.Entry, e.header.Phnum = uint32(rt.ELF.Entry), uint16(len(e.progs))
 	e.addSection(elf.Section32{Type: uint32(elf.SHT_PROGBITS), Flags: uint32(elf.SHF_ALLOC | elf.SHF_EXECINSTR),
-		Addr: rt.addr, Off: offset + skip, Size: size - skip, Addralign: 4})
+		Addr: rt.addr, Off: offset, Size: uint32(len(code)), Addralign: 4})
 	if err := e.moveSymbols(rt, a); err != nil {
 		return nil, err
 	}

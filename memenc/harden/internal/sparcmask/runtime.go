@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 
+	"keyhole/emu"
 	"keyhole/emu/image"
 	"keyhole/internal/cc"
 	"keyhole/memenc/harden/internal/plan"
@@ -24,6 +25,7 @@ var runtimeSources embed.FS
 type runtime struct {
 	*image.Image
 	text
+	constants []byte
 }
 
 func (rt *runtime) addressOf(name string) uint32 { return uint32(rt.Lookup(name)[0].Addr) }
@@ -39,7 +41,8 @@ func buildRuntime(ctx context.Context, exe *executable, variant plan.Variant) (*
 		Flags: []string{"-m32", "-mcpu=v8", "-O2", "-Wall", "-Werror", "-static", "-fno-pie", "-no-pie", "-nostdlib", "-ffreestanding",
 			"-msoft-float", "-fno-stack-protector", "-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns",
 			"-fno-asynchronous-unwind-tables", "-ffixed-g5", "-ffixed-g6", "-ffixed-g7",
-			fmt.Sprintf("-Wl,-z,noexecstack,--build-id=none,-Ttext=%#x,-Tbss=%#x", start, exe.variablesAt)},
+			fmt.Sprintf("-Wl,-z,noexecstack,--build-id=none,-Ttext=%#x,-Tbss=%#x,--section-start=.rodata=%#x",
+				start, exe.variablesAt, exe.constantsAt())},
 	}
 	entries, _ := fs.ReadDir(runtimeSources, "runtime") // they are embedded
 	for _, entry := range entries {
@@ -62,17 +65,18 @@ func buildRuntime(ctx context.Context, exe *executable, variant plan.Variant) (*
 	if err != nil {
 		return nil, err
 	}
-	rt := &runtime{img, text{addr: start}}
+	rt := &runtime{Image: img, text: text{addr: start}}
 	for _, s := range img.ELF.Sections {
-		if s.Flags&elf.SHF_ALLOC != 0 && s.Type == elf.SHT_PROGBITS && s.Size > 0 {
-			if s.Flags&elf.SHF_WRITE != 0 || s.Addr < uint64(rt.end()) {
-				return nil, fmt.Errorf("this compiler gave the runtime a section %s, which has no place", s.Name)
-			}
-			rt.data = append(rt.data, make([]byte, s.Addr-uint64(rt.end()))...)
-			rt.data = append(rt.data, img.At(s.Addr)[:s.Size]...)
+		switch {
+		case s.Flags&elf.SHF_ALLOC == 0 || s.Size == 0 || s.Name == ".bss" && s.Size <= emu.PageSize:
+		case s.Name == ".text":
+			rt.data = img.At(s.Addr)[:s.Size]
+		case s.Name == ".rodata" && s.Addr+s.Size <= uint64(exe.codeMasksAt()):
+			rt.constants = img.At(s.Addr)[:s.Size]
+		default:
+			return nil, fmt.Errorf("this compiler gave the runtime a section %s, which has no place", s.Name)
 		}
 	}
-	rt.data = padded(rt.data, 4)
 	return rt, nil
 }
 
@@ -84,7 +88,7 @@ func layoutHeader(exe *executable, variant plan.Variant) (h []byte) {
 	number("SECRECY", map[bool]uint32{true: 1}[variant.Secrecy])
 	number("WIDEN", map[bool]uint32{true: 1}[variant.Widen])
 	number("ENTRY", exe.header.Entry)
-	number("OLD_CODE", exe.oldCodeAt())
+	number("CODE_MASKS", exe.codeMasksAt())
 	number("STOP_STATUS", plan.StopStatus)
 	define("STOP_PREFIX", fmt.Sprintf("%q", plan.StopPrefix))
 	var segments, texts, messages []byte

@@ -10,10 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"keyhole/emu"
 	"keyhole/emu/image"
 	"keyhole/emu/linux"
 	"keyhole/internal/cc"
 	"keyhole/internal/sparcv8/sparctest"
+	"keyhole/isr"
 	"keyhole/memenc/harden/internal/plan"
 	"keyhole/memenc/harden/internal/sparcmask"
 	"keyhole/memenc/leak"
@@ -120,7 +122,7 @@ func TestRandomProgramsComputeTheSame(t *testing.T) {
 func TestUntrainedLibrary(t *testing.T) {
 	file, scratch := build(t, "../../../../scenarios/guests/leon3/testdata/library.c"), filepath.Join(t.TempDir(), "file")
 	want := underQEMU(t, file, scratch)
-	for _, variant := range variants[:2] {
+	for _, variant := range variants[:min(sparctest.Seeds(1), 4)] {
 		masked := hardened(t, file, variant, nil)
 		if got, again := underQEMU(t, masked, scratch), emulated(t, masked, scratch); got != want || again != want || want.status != 3 {
 			t.Errorf("%s: status %d and %d; it ends in %q", variant.Name, got.status, again.status, got.output[max(0, len(got.output)-200):])
@@ -177,6 +179,22 @@ func TestSpilledWindowsLeakUntilHardened(t *testing.T) {
 		}
 		if got, want := underQEMU(t, masked), underQEMU(t, file); got != want {
 			t.Errorf("%s: %+v, want %+v", variant.Name, got, want)
+		}
+	}
+}
+
+func TestHardenedProgramsRunConcealed(t *testing.T) {
+	file := build(t, "testdata/windows.c")
+	want := emulated(t, file)
+	for name, machine := range map[string]emu.Config{
+		"ISR":          {ISR: isr.Config{Mode: isr.AES, Returns: true}.Hardware()},
+		"execute-only": {ExecuteOnly: true},
+	} {
+		var out bytes.Buffer
+		c := config(hardened(t, file, wide, nil))
+		c.Machine, c.Stdout = machine, &out
+		if ran, err := linux.Run(t.Context(), c); err != nil || out.String() != want.output {
+			t.Errorf("%s: %q, %v, %+v", name, &out, err, ran)
 		}
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 // A text is a range of the old file that may be code.
 type text struct {
-	addr uint32
-	data []byte
+	addr, offset uint32
+	data         []byte
 }
 
 func (x text) end() uint32 { return x.addr + uint32(len(x.data)) }

@@ -104,9 +104,9 @@ void start(const word *stack) {
   word end = stack_end(stack);
   cover(end - stack_size(), end);
   /* Under these masks, the jumps that stand in place of the old code read as the old code. */
-  const word *old = (const word *)OLD_CODE;
+  const word *mask = (const word *)CODE_MASKS;
   EACH(text, texts) for (word at = text->start; at < text->end; at += 4) {
-    *(word *)(at + MASK_OFFSET) = *(word *)at ^ *old++;
+    *(word *)(at + MASK_OFFSET) = *mask++;
     if (SECRECY) *(word *)(at + SECRECY_OFFSET) = -1;
   }
 }
