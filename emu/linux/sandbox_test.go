@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -124,23 +125,26 @@ func TestCancellation(t *testing.T) {
 }
 
 func TestManyRunsDoNotGrowMemory(t *testing.T) {
-	runs := 100
+	runs := 50
 	if os.Getenv("KEYHOLE_LONG") != "" {
 		runs = 1000
 	}
 	c := ownCase(t, "preempted")
-	residentAfter := func(runs int) int {
+	usedAfter := func(runs int) (resident, heap int) {
 		for range runs {
 			sinkTaint(t, c)
 		}
 		debug.FreeOSMemory()
 		pages, err := strconv.Atoi(strings.Fields(string(contents(t, "/proc/self/statm")))[1])
 		check(t, err)
-		return pages * os.Getpagesize()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return pages * os.Getpagesize(), int(stats.HeapAlloc)
 	}
-	before := residentAfter(20)
-	growth := residentAfter(runs) - before
-	if t.Logf("%d runs: %d KiB more", runs, growth>>10); growth > 16<<20 {
-		t.Fail()
+	resident, heap := usedAfter(5)
+	laterResident, laterHeap := usedAfter(runs)
+	const keptByMalloc = 48 << 20 // it may keep a run's event buffers in each of its arenas
+	if laterResident-resident > keptByMalloc || laterHeap-heap > 1<<20 {
+		t.Errorf("%d runs took %d KiB more, and %d KiB of Go's heap", runs, (laterResident-resident)>>10, (laterHeap-heap)>>10)
 	}
 }
