@@ -15,6 +15,7 @@ type Signal = unicorn.Signal
 // ProbeConfig connects a probe to its user. Its functions are called while the machine runs.
 type ProbeConfig struct {
 	Addresses bool // also give signals of the address bus
+	Blocks    bool // and of the memory that stores leave
 	Signals   func([]Signal)
 	Entropy   func(into []byte) // for rdrand and rdseed
 	// Refuse may object to an instruction that is about to give signals. That ends the run.
@@ -51,7 +52,7 @@ func (m *Machine) Probe(config ProbeConfig) (*Probe, error) {
 	m.config.Exact = m.config.Exact || m.delayed() // for blocks of one instruction
 	clear(m.instrs)
 	clear(m.watches)
-	p.hook = m.engine.Probe(probeHandler{(*handler)(m), p}, config.Addresses)
+	p.hook = m.engine.Probe(probeHandler{(*handler)(m), p}, config.Addresses, config.Blocks)
 	return p, nil
 }
 

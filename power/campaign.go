@@ -28,6 +28,7 @@ type campaign struct {
 type worker struct {
 	*device
 	sampler sampler
+	history history
 	noise   *stream
 	timing  timing
 	scratch moments.Scratch
@@ -67,7 +68,7 @@ func (c *campaign) open(ctx context.Context, i int) error {
 	}
 	d, err := openDevice(ctx, c.target, c.leakage)
 	if err == nil {
-		c.workers[i] = &worker{device: d, noise: newStream(false)}
+		c.workers[i] = &worker{device: d, noise: newStream(false), history: history{seen: map[[3]uint64]bool{}}}
 	}
 	return err
 }
@@ -139,6 +140,13 @@ func (c *campaign) record(ctx context.Context, w *worker, row int, id traceID) (
 		w.sampler.previous = ^uint64(0)
 	}
 	w.signals = w.sampler.take
+	if c.leakage.Model == Collision {
+		clear(w.history.seen)
+		w.signals = func(signals []emu.Signal) {
+			w.history.mark(signals)
+			w.sampler.take(signals)
+		}
+	}
 	instructions, err := w.trace(ctx, id)
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ var conventions = map[elf.Machine]convention{
 				sp = d.sp // so that arguments on the stack stay in reach
 			}
 			d.m.SetReg(unicorn.RSP, sp)
-			return d.probe.Write(sp, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), returnTo))
+			return d.probe.Write(sp, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), d.m.CryptReturn(returnTo)))
 		},
 		succeed:    func(*emu.Machine) {},
 		unmodelled: func(e emu.Effect) bool { return e.Dst == x86.CellX87 },
@@ -46,7 +46,7 @@ var conventions = map[elf.Machine]convention{
 	elf.EM_SPARC: {
 		syscallNumber: sparc.Register(sparcv8.G0 + 1).ID, getrandom: 347,
 		link: func(d *device, returnTo uint64) error {
-			d.m.SetReg(sparc.Register(sparcv8.O7).ID, returnTo-8)
+			d.m.SetReg(sparc.Register(sparcv8.O7).ID, d.m.CryptReturn(returnTo-8))
 			return nil
 		},
 		succeed: func(m *emu.Machine) {
@@ -83,9 +83,6 @@ type call struct {
 
 func openDevice(ctx context.Context, t Target, l Leakage) (*device, error) {
 	c := t.Guest
-	if c.Machine.ISR != nil {
-		return nil, errors.New("power traces cannot be taken under instruction-set randomisation")
-	}
 	// Otherwise every trace would run the dynamic linker.
 	c.Env = append(slices.Clone(c.Env), "LD_BIND_NOW=1")
 	c.Stdout, c.Stderr, c.Writable = nil, nil, nil
@@ -129,8 +126,8 @@ func (d *device) setUp(ctx context.Context, t Target, l Leakage) (err error) {
 		d.inputs = append(d.inputs, b)
 	}
 	d.probe, err = d.m.Probe(emu.ProbeConfig{
-		Addresses: slices.Contains(l.Sources, Addresses),
-		Signals:   func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse,
+		Addresses: slices.Contains(l.Sources, Addresses), Blocks: l.Model == Collision,
+		Signals: func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse,
 	})
 	return err
 }

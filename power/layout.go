@@ -68,7 +68,7 @@ func describe(m *emu.Machine, tag unicorn.Tag) results.Signal {
 		s.Source = m.Arch.Registers[tag.Label()].Name
 	case unicorn.SignalLoad:
 		s.Source = "load"
-	case unicorn.SignalStore:
+	case unicorn.SignalStore, unicorn.SignalBlock:
 		s.Source = "store"
 	case unicorn.SignalAddress:
 		s.Source = "address"
@@ -100,11 +100,7 @@ func turnsWindow(in emu.Instr) bool {
 }
 
 func decode(m *emu.Machine, tag unicorn.Tag) emu.Instr {
-	code := make([]byte, m.Arch.MaxLength)
-	for len(code) > 0 && m.Read(tag.Addr(), code) != nil {
-		code = code[:len(code)-1]
-	}
-	return m.Arch.Decode(code, tag.Addr())
+	return m.Arch.Decode(m.Fetch(tag.Addr(), m.Arch.MaxLength), tag.Addr())
 }
 
 // fork finds the instruction that made traces part after their first signals.

@@ -32,6 +32,9 @@ type Model string
 const (
 	Weight   Model = "weight"   // its bits that are set
 	Distance Model = "distance" // its bits that differ from the value that it replaces
+	// Collision is no power model, but the ciphertext side channel of memory encryption. A store
+	// gives 1 if it leaves its 16-byte block as an earlier store of the trace did, and otherwise 0.
+	Collision Model = "collision"
 )
 
 // A Source is something that leaks.
@@ -42,12 +45,14 @@ const (
 	Registers Source = "registers"
 	Bus       Source = "bus" // the data of loads and stores
 	Addresses Source = "addresses"
+	blocks    Source = "blocks" // of the model Collision
 )
 
 var signalsOf = map[Source][]unicorn.SignalKind{
 	Registers: {unicorn.SignalRegister},
 	Bus:       {unicorn.SignalLoad, unicorn.SignalStore},
 	Addresses: {unicorn.SignalAddress},
+	blocks:    {unicorn.SignalBlock},
 }
 
 // Leakage says how a run becomes a trace.
@@ -75,6 +80,9 @@ func (l Leakage) stepsPerBit() int { return min(16, MaxIntegrate/max(1, l.Integr
 const maxMemory = 4 << 30
 
 func (l Leakage) sources() []Source {
+	if l.Model == Collision {
+		return []Source{blocks}
+	}
 	if len(l.Sources) == 0 {
 		return []Source{Registers, Bus}
 	}
@@ -83,9 +91,11 @@ func (l Leakage) sources() []Source {
 
 func (l Leakage) validate() error {
 	switch {
-	case l.Model != "" && l.Model != Weight && l.Model != Distance:
-		return fmt.Errorf("no leakage model is named %q\nhint: choose %s or %s", l.Model, Weight, Distance)
-	case slices.ContainsFunc(l.Sources, func(s Source) bool { return signalsOf[s] == nil }):
+	case l.Model != "" && l.Model != Weight && l.Model != Distance && l.Model != Collision:
+		return fmt.Errorf("no leakage model is named %q\nhint: choose %s, %s or %s", l.Model, Weight, Distance, Collision)
+	case l.Model == Collision && len(l.Sources) > 0:
+		return errors.New("the model collision has no sources to choose")
+	case slices.ContainsFunc(l.Sources, func(s Source) bool { return signalsOf[s] == nil || s == blocks }):
 		return fmt.Errorf("the sources of leakage are %s, %s and %s", Registers, Bus, Addresses)
 	case math.IsNaN(l.Noise) || l.Noise < 0 || l.Noise > MaxNoise:
 		return fmt.Errorf("the noise must be from 0 to %d bits, not %g", MaxNoise, l.Noise)

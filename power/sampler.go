@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"keyhole/emu"
+	"keyhole/emu/unicorn"
 )
 
 // A sampler turns the signals of one run into a trace, for as long as they follow the layout.
@@ -35,6 +36,28 @@ func (s *sampler) take(signals []emu.Signal) {
 		trace[i] = int16(steps * bits.OnesCount64(signal.Value^signal.Previous&previous))
 	}
 	s.taken, s.seen, s.astray = s.taken+len(samples), s.seen+same, same < len(signals)
+}
+
+// A history remembers what each block of memory has held in one trace.
+type history struct {
+	seen  map[[3]uint64]bool
+	block uint64
+}
+
+// mark turns each block's signal into a single bit, which is set if its contents repeat.
+func (h *history) mark(signals []emu.Signal) {
+	for i, s := range signals {
+		switch s.Tag.Kind() {
+		case unicorn.SignalAddress:
+			h.block = s.Value
+		case unicorn.SignalBlock:
+			contents := [3]uint64{h.block, s.Value, s.Previous}
+			if signals[i].Value = 0; h.seen[contents] {
+				signals[i].Value = 1
+			}
+			h.seen[contents] = true
+		}
+	}
 }
 
 func integrate(trace []int16, width int) {

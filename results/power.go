@@ -12,7 +12,7 @@ import (
 type Campaign struct {
 	Function  string   `json:"function"`
 	ISA       string   `json:"isa"`
-	Model     string   `json:"model"` // Hamming "weight" or "distance"
+	Model     string   `json:"model"` // Hamming "weight" or "distance", or "collision"
 	Sources   []string `json:"sources"`
 	Noise     float64  `json:"noise"`               // a deviation in bits
 	Integrate int      `json:"integrate,omitempty"` // samples in each sum
@@ -63,8 +63,15 @@ func (s Signal) String() string {
 	return text
 }
 
+func (c *Campaign) model() string {
+	if c.Model == "collision" {
+		return "Ciphertext collisions"
+	}
+	return "Hamming " + c.Model
+}
+
 func (c *Campaign) conditions() string {
-	text := fmt.Sprintf("Hamming %s of %s", c.Model, strings.Join(c.Sources, " and "))
+	text := c.model() + " of " + strings.Join(c.Sources, " and ")
 	if c.Integrate > 1 {
 		text += fmt.Sprintf(", summed over %d samples", c.Integrate)
 	}

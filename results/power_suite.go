@@ -44,7 +44,7 @@ func (s *TVLASuite) Metrics() (all []Metric) {
 	failed := 0
 	for _, t := range s.Tests {
 		failed += int(oneIf(t.failed()))
-		all = append(all, t.metrics(strings.ReplaceAll(s.Section+"."+t.Subject+"."+t.Name+".", "-", "_"))...)
+		all = append(all, t.metrics(metricName(s.Section, t.Subject, t.Name, ""))...)
 	}
 	return append(all, Metric{s.Section + ".failed_claims", float64(failed), Count})
 }

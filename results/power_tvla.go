@@ -201,7 +201,7 @@ func (t *TVLA) TraceFigure(test int) Figure {
 	}
 	return Figure{
 		Name:  fmt.Sprintf("tvla-%s-%s", t.Model, x.key()),
-		Title: fmt.Sprintf("%s, Hamming %s, %s, %d traces", t.Function, t.Model, x.title(), t.Traces),
+		Title: fmt.Sprintf("%s, %s, %s, %d traces", t.Function, t.model(), x.title(), t.Traces),
 		X:     Axis{Label: "sample", Include: []float64{float64(t.FirstSample)}}, Y: Axis{Label: "t"},
 		Series: []Series{s}, Rules: []float64{-t.Threshold, t.Threshold},
 	}
@@ -231,7 +231,7 @@ func (t *TVLA) Figures() (all []Figure) {
 		}
 		growth = append(growth, test.growth(test.title()))
 	}
-	all = append(all, growthFigure("tvla-"+t.Model+"-growth", t.Function+", Hamming "+t.Model, t.Threshold, growth))
+	all = append(all, growthFigure("tvla-"+t.Model+"-growth", t.Function+", "+t.model(), t.Threshold, growth))
 	if t.OtherModel != nil {
 		all = append(all, t.OtherModel.Figures()...)
 	}

@@ -39,6 +39,10 @@ type Stage struct {
 	RLWETVLA   *TVLASuite  `json:"rlwe_tvla,omitempty" title:"Test the modules of masked ring-LWE"`
 	RLWECycles *RLWECycles `json:"rlwe_cycles,omitempty" title:"Count the cycles of ring-LWE on a Leon3"`
 
+	Masking      *TVLASuite    `json:"masking,omitempty" title:"Test the compiled masked cipher for leakage"`
+	Probing      *Probing      `json:"probing,omitempty" title:"Check the gadgets exactly"`
+	MaskingCosts *MaskingCosts `json:"masking_costs,omitempty" title:"Measure what masking costs"`
+
 	Injection      *Injection      `json:"injection,omitempty" title:"Inject code"`
 	KnownPlaintext *KnownPlaintext `json:"known_plaintext,omitempty" title:"Recover the ISR key from known code"`
 	Gadgets        *Gadgets        `json:"gadgets,omitempty" title:"Search the text for gadgets"`

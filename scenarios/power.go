@@ -17,7 +17,7 @@ type Power struct {
 	Inputs   []power.Input `toml:"inputs" help:"What is written before each trace: a table for each input, such as [power.inputs.key]."`
 	MasksOff bool          `toml:"masks_off" help:"Zero the masks, all shares but the first, getrandom and rdrand."`
 
-	Model     power.Model    `toml:"model" enum:"weight,distance" help:"Whether a value leaks its Hamming weight, the default, or its Hamming distance from the value that it replaces."`
+	Model     power.Model    `toml:"model" enum:"weight,distance,collision" help:"Whether a value leaks its Hamming weight, the default, or its Hamming distance from the value that it replaces. collision is the ciphertext side channel instead: whether a store repeats its 16-byte block."`
 	Sources   []power.Source `toml:"sources" enum:"registers,bus,addresses" help:"What leaks. The default is registers and bus, the data of loads and stores."`
 	Noise     float64        `toml:"noise" min:"0" max:"100" help:"The standard deviation of Gaussian noise, in bits."`
 	Integrate int            `toml:"integrate" min:"1" max:"128" help:"Make each sample the sum of this many, as a slow probe would."`

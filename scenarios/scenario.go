@@ -49,6 +49,10 @@ type Scenario struct {
 	RLWETVLA   *RLWETVLA   `toml:"rlwe_tvla" help:"Test the modules of the built-in masked ring-LWE. It needs no guest."`
 	RLWECycles *RLWECycles `toml:"rlwe_cycles" help:"Count the Leon3 cycles and the stack of the built-in ring-LWE. It needs no guest."`
 
+	Masking      *Masking      `toml:"masking" help:"Test a built-in masked cipher's power traces for leakage. It needs no guest."`
+	Probing      *Probing      `toml:"probing" help:"Check a masking scheme's gadgets exactly, in the probing model. It needs no guest."`
+	MaskingCosts *MaskingCosts `toml:"masking_costs" help:"Measure the built-in masked ciphers on a Leon3, by order. It needs no guest."`
+
 	Injection      *Injection      `toml:"injection" help:"Inject code into the built-in guest victim, and count how it ends."`
 	KnownPlaintext *KnownPlaintext `toml:"known_plaintext" help:"Recover the ISR key from the encrypted text and some known code."`
 	Gadgets        *Gadgets        `toml:"gadgets" help:"Count the gadgets that a reader of the text finds."`

@@ -57,6 +57,15 @@ INLINE uint64_t loaded(engine *e, uint64_t addr, unsigned size) {
   return e->sparc.state ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
+/* Shows the aligned blocks of 16 bytes that a store has left. */
+static probe_signal *report_blocks(probe *p, probe_signal *next, const event *store) {
+  for (uint64_t at = store->addr & ~15ull; at < store->addr + store->size; at += 16) {
+    next = emit(next, p->open->addr << 16, SIGNAL_ADDRESS, at, 0);
+    next = emit(next, p->open->addr << 16, SIGNAL_BLOCK, loaded(p->e, at, 8), loaded(p->e, at + 8, 8));
+  }
+  return next;
+}
+
 INLINE probe_signal *report_accesses(probe *p, probe_signal *next) {
   engine *e = p->e;
   for (const event *a = p->events, *end = e->next; a < end; a++) {
@@ -66,6 +75,7 @@ INLINE probe_signal *report_accesses(probe *p, probe_signal *next) {
     if (p->on) {
       uint64_t place = p->open->addr << 16;
       if (p->addresses) next = emit(next, place, SIGNAL_ADDRESS, a->addr, p->address_bus);
+      if (p->blocks && a->kind == EVENT_STORE) next = report_blocks(p, next, a);
       next = with_room(p, emit(next, place, a->kind == EVENT_LOAD ? SIGNAL_LOAD : SIGNAL_STORE, value, p->data_bus));
     }
     p->address_bus = a->addr, p->data_bus = value;
@@ -124,7 +134,9 @@ void probe_instruction(uc_engine *uc, uint64_t addr, uint32_t size, void *data) 
 /* on_store runs before memory changes, while what the same instruction loaded can still be read. */
 static void on_store(uc_engine *uc, uc_mem_type type, uint64_t paddr, int size, int64_t value, void *data) {
   probe *p = data;
+  event store = *--p->e->next; /* which has not happened yet */
   p->next = report_accesses(p, p->next);
+  *p->e->next++ = store;
 }
 
 uc_err probe_attach(probe *p) {

@@ -20,6 +20,8 @@ const (
 	SignalLoad     SignalKind = C.SIGNAL_LOAD
 	SignalStore    SignalKind = C.SIGNAL_STORE
 	SignalAddress  SignalKind = C.SIGNAL_ADDRESS
+	// SignalBlock follows the address of 16 bytes that a store has touched. Value and Previous are their halves.
+	SignalBlock SignalKind = C.SIGNAL_BLOCK
 )
 
 // A Signal is a new value in a register or on a bus, with the value that it replaces.
@@ -73,10 +75,10 @@ type Probe struct {
 }
 
 // Probe attaches a probe, which starts switched off, and ends all stops. Once it is closed the engine must not run.
-func (e *Engine) Probe(handler ProbeHandler, addresses bool) *Probe {
+func (e *Engine) Probe(handler ProbeHandler, addresses, blocks bool) *Probe {
 	p := &Probe{c: (*C.probe)(C.calloc(1, C.sizeof_probe)), engine: e, handler: handler, buffer: NewBuffer()}
 	p.handle = cgo.NewHandle(p)
-	p.c.e, p.c.handle, p.c.addresses = e.c, C.uintptr_t(p.handle), C.bool(addresses)
+	p.c.e, p.c.handle, p.c.addresses, p.c.blocks = e.c, C.uintptr_t(p.handle), C.bool(addresses), C.bool(blocks)
 	for addr, hook := range e.stops { // Unicorn calls a lone code hook directly
 		e.check(C.uc_hook_del(e.c.uc, hook))
 		delete(e.stops, addr)

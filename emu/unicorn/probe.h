@@ -2,7 +2,7 @@
 #pragma once
 #include "hooks.h"
 
-enum { SIGNAL_STEP, SIGNAL_REGISTER, SIGNAL_LOAD, SIGNAL_STORE, SIGNAL_ADDRESS };
+enum { SIGNAL_STEP, SIGNAL_REGISTER, SIGNAL_LOAD, SIGNAL_STORE, SIGNAL_ADDRESS, SIGNAL_BLOCK };
 enum { PROBE_SITES = 1 << 15, PROBE_SIGNALS = 1 << 9, PROBE_REGISTERS = 6 };
 
 /* Where the hook finds a register. */
@@ -30,12 +30,12 @@ typedef struct {
   engine *e;
   uintptr_t handle;
   event *events; /* the start of the engine's buffer */
-  bool on, addresses;
+  bool on, addresses, blocks;
   const probe_site *open; /* the instruction under way */
   probe_site unstable;
   uint64_t before[PROBE_REGISTERS];
   uint64_t data_bus, address_bus;
-  probe_signal *next, signals[PROBE_SIGNALS + PROBE_REGISTERS + 2];
+  probe_signal *next, signals[PROBE_SIGNALS + PROBE_REGISTERS + 6];
   probe_site sites[PROBE_SITES];
 } probe;
 

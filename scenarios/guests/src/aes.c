@@ -4,7 +4,7 @@
 
 enum { BLOCK = 16, ROUNDS = 10 };
 
-uint8_t key[BLOCK];
+uint8_t key[BLOCK], plaintext[BLOCK];
 static uint8_t round_keys[(ROUNDS + 1) * BLOCK];
 
 static uint8_t twice(uint8_t x) { return x << 1 ^ (x >> 7) * 0x1b; }
@@ -35,13 +35,15 @@ __attribute__((noinline)) void encrypt(uint8_t *block) {
   }
 }
 
+__attribute__((noinline)) void encrypt_plaintext(void) { encrypt(plaintext); }
+
 int main(int argc, char **argv) {
   uint8_t file[2 * BLOCK];
   if (argc < 2) return 2;
   read_key(argv[1], file, sizeof file);
-  for (int i = 0; i < BLOCK; i++) key[i] = file[i];
+  for (int i = 0; i < BLOCK; i++) key[i] = file[i], plaintext[i] = file[BLOCK + i];
   expand_key();
-  encrypt(file + BLOCK);
-  publish(file + BLOCK, BLOCK);
+  encrypt_plaintext();
+  publish(plaintext, BLOCK);
   return 0;
 }

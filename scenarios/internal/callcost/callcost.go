@@ -4,10 +4,13 @@ package callcost
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"keyhole/emu"
+	"keyhole/emu/image"
 	"keyhole/emu/linux"
 	"keyhole/emu/sparc/cycles"
 	"keyhole/emu/unicorn"
@@ -28,6 +31,8 @@ type Cost struct {
 	Cycles, Instructions uint64
 	StackBytes           uint64
 	CodeBytes            uint64 // of the instructions that ran
+	// Constants and Variables are the read-only and writable symbols that it used.
+	Constants, Variables map[image.Symbol]bool
 	Draws                []Draw
 }
 
@@ -52,7 +57,25 @@ func Measure(ctx context.Context, job Job) ([]Cost, []uint32, error) {
 	if m.finish(); len(m.costs) != len(job.Functions) {
 		return nil, nil, fmt.Errorf("only %d of the functions %v were seen to run", len(m.costs), job.Functions)
 	}
+	for i := range m.costs {
+		m.costs[i].Constants, m.costs[i].Variables = symbolsOf(p.Result().Images[0], m.used[i])
+	}
 	return m.costs, values, nil
+}
+
+// symbolsOf takes the addresses of a program that is not position-independent.
+func symbolsOf(program *image.Image, addresses map[uint64]bool) (constants, variables map[image.Symbol]bool) {
+	constants, variables = map[image.Symbol]bool{}, map[image.Symbol]bool{}
+	for addr := range addresses {
+		if s, ok := program.SymbolAt(addr); ok {
+			into := constants
+			if slices.ContainsFunc(program.ELF.Progs, func(p *elf.Prog) bool { return p.Flags&elf.PF_W != 0 && addr-p.Vaddr < p.Memsz }) {
+				into = variables
+			}
+			into[s] = true
+		}
+	}
+	return constants, variables
 }
 
 type symbol struct{ addr, size uint64 }
@@ -65,7 +88,8 @@ type meter struct {
 	costs []Cost
 	start cycles.Breakdown // of the call under way
 	top   uint32
-	seen  map[uint64]bool
+	seen  map[uint64]bool   // instructions
+	used  []map[uint64]bool // data, for each call
 }
 
 type watch struct {
@@ -123,10 +147,14 @@ func (m *meter) Consume(b *emu.Batch) {
 		if next := len(m.costs); e.Kind == unicorn.EventBlock && next < len(w.entries) && uint64(uint32(e.Addr)) == w.entries[next] {
 			countTo(i)
 			m.finish()
+			m.used = append(m.used, map[uint64]bool{})
 			m.costs, m.start, m.top, m.seen = append(m.costs, Cost{}), m.counter.Total(), e.StackPointer(), map[uint64]bool{}
 		}
 		if len(m.costs) == 0 {
 			continue
+		}
+		if e.Kind == unicorn.EventLoad || e.Kind == unicorn.EventStore {
+			m.used[len(m.used)-1][e.Addr] = true
 		}
 		switch cost := &m.costs[len(m.costs)-1]; {
 		case e.Kind == unicorn.EventBlock:
