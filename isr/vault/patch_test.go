@@ -7,7 +7,11 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -55,6 +59,42 @@ func TestNoKeySpellsAGadget(t *testing.T) {
 			}
 			if c == vault.AES128 && !bytes.HasPrefix(m.Schedule(code), key) {
 				t.Fatalf("the key %x does not read back", key)
+			}
+		}
+	}
+}
+
+// Nothing is recursive, so the sum of all frames bounds the depth of the stack.
+func TestClearedStackCoversAllFrames(t *testing.T) {
+	if os.Getenv("KEYHOLE_LONG") == "" {
+		t.Skip("this compiles many times; set KEYHOLE_LONG=1")
+	}
+	for arch, compilers := range map[vault.Arch][]string{
+		vault.X86:   {"gcc", "gcc -march=znver3", "gcc -march=icelake-server", "clang -march=icelake-server"},
+		vault.SPARC: {"sparc64-linux-gnu-gcc -m32 -mcpu=leon3"},
+	} {
+		dir, cleared := t.TempDir(), 0
+		for _, f := range must(vault.Generate(vault.P256, arch)) {
+			if err := os.WriteFile(filepath.Join(dir, f.Name), f.Data, 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if _, rest, ok := strings.Cut(string(f.Data), "#define CLEARED_STACK"); ok {
+				cleared = must(strconv.Atoi(strings.Fields(rest)[0]))
+			}
+		}
+		for _, compiler := range compilers {
+			for _, level := range []string{"-O0", "-O2", "-O3"} {
+				words := append(strings.Fields(compiler), level, "-fstack-usage", "-c", "vault_p256.c")
+				cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
+				cmd.Dir = dir
+				must(cmd.Output())
+				sum := 0
+				for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(dir, "vault_p256.su"))))) {
+					sum += must(strconv.Atoi(strings.Split(line, "\t")[1]))
+				}
+				if sum == 0 || sum > cleared {
+					t.Errorf("%s %s: the frames have %d bytes, and %d are cleared", compiler, level, sum, cleared)
+				}
 			}
 		}
 	}

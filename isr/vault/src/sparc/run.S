@@ -1,6 +1,6 @@
 /* int run(int (*work)(void *), void *argument, void *unused): see vault_base.h.
- * The deepest work needs under 3 KiB and nine windows, even unoptimised. */
-#define CLEARED_STACK 4096
+ * Both figures leave room for unoptimised code. */
+#define CLEARED_STACK 8192
 #define CLEARED_WINDOWS 12
 
 	.text
@@ -29,7 +29,8 @@ FUNCTION(NAME(run))
 
 	/* work may also use the argument area of this frame. */
 	add	%sp, 96, %l0
-	add	%sp, -CLEARED_STACK, %sp
+	set	CLEARED_STACK, %l1
+	sub	%sp, %l1, %sp
 	mov	%sp, %l1
 2:	std	%g0, [%l1]
 	std	%g0, [%l1 + 8]

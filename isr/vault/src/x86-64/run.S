@@ -1,6 +1,6 @@
 /* int run(int (*work)(void *), void *argument, void *stack): see vault_base.h.
- * The deepest work needs under 2 KiB, even unoptimised. */
-#define CLEARED_STACK 4096
+ * The deepest work needs 2 KiB, and 6 KiB once it is vectorised. */
+#define CLEARED_STACK 16384
 
 	.text
 FUNCTION(NAME(run))

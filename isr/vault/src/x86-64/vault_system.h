@@ -12,9 +12,7 @@ enum {
 
 /* The last two arguments are those of an anonymous mmap. */
 static inline long kernel(long number, long a, long b, long c, long d) {
-  __asm__ volatile("mov %4, %%r10; mov $-1, %%r8; xor %%r9d, %%r9d; syscall"
-                   : "+a"(number)
-                   : "D"(a), "S"(b), "d"(c), "r"(d)
-                   : "rcx", "r8", "r9", "r10", "r11", "memory", "cc");
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = -1, r9 __asm__("r9") = 0;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
   return number;
 }

@@ -1,0 +1,45 @@
+package scenarios
+
+import (
+	"strings"
+	"testing"
+
+	"keyhole/internal/settings"
+)
+
+func runVault(t *testing.T, s *Scenario) map[string]float64 {
+	t.Helper()
+	result, err := Run(t.Context(), s, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	metrics := map[string]float64{}
+	for _, m := range result.Metrics() {
+		metrics[m.Name] = m.Value
+	}
+	return metrics
+}
+
+func TestVaultAsDefence(t *testing.T) {
+	s := New()
+	s.Exec, s.Defence.Vault, s.Guest.Builtin = new(Exec), new(Vault), "cswap"
+	if err := s.Validate(); err == nil || !strings.Contains(err.Error(), "needs guest.vault") {
+		t.Errorf("without guest.vault: %v", err)
+	}
+	s.Guest.Builtin, s.Guest.Vault, s.Guest.Arch = "", "xtea", "sparc"
+	if m := runVault(t, s); m["defended.exec.status"] != 0 || m["defended.exec.same_as_undefended"] != 1 || m["vault.size_ratio"] <= 1 {
+		t.Error(m)
+	}
+}
+
+// A slot takes two cycles where the plain program's load takes one, and a call has 64 of them.
+func TestVaultCostOnLeon3(t *testing.T) {
+	s := New()
+	s.VaultCost = settings.New[VaultCost]()
+	s.VaultCost.Arches, s.VaultCost.Apps = []string{"sparc"}, []string{"xtea"}
+	m := runVault(t, s)
+	const row, calls = "vault_cost.sparc.xtea.", 20_000
+	if extra := m[row+"vault_percent"] / 100 * m[row+"plain_cycles"] / calls; extra < 64 || extra > 80 || m[row+"isr_percent"] <= 0 {
+		t.Errorf("%.1f more cycles a call: %v", extra, m)
+	}
+}
