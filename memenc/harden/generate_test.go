@@ -44,9 +44,10 @@ func computing() (forms []x86forms.Form) {
 			_, mmx := o.Reg.MMX()
 			return mmx || o.Reg.IsSegment() || o.Reg == zydis.RIP || o.Reg == zydis.MXCSR || o.Kind == zydis.Memory && (o.Implied || o.Base == zydis.None)
 		})
+		refused := f.Mnemonic == "movsxd" && f.Width == 2 || strings.HasPrefix(f.Mnemonic, "pcmpestr") && f.Width == 8
 		skipped := strings.Fields("div idiv rcpps rcpss rsqrtps rsqrtss rdtsc cpuid std in out cli sti cmpxchg8b " +
 			"cvtpi2ps cvtpi2pd lea bswap shld shrd bsf bsr nop invlpg ud0 ud1 ud2 swapgs lahf sahf")
-		if slices.Contains(testedSets, f.Set) && !odd && (f.Mnemonic != "movsxd" || f.Width > 2) &&
+		if slices.Contains(testedSets, f.Set) && !odd && !refused &&
 			!f.Privileged && f.Category != "SYSTEM" && !slices.Contains(skipped, f.Mnemonic) {
 			forms = append(forms, f)
 		}

@@ -147,9 +147,10 @@ int main(int argc, char **argv) { read_key(argv[1], key, 32); ` + body + `; publ
 
 func TestRefusals(t *testing.T) {
 	for body, want := range map[string]string{
-		`pthread_t t; pthread_create(&t, 0, nothing, 0); pthread_join(t, 0)`: "starts threads",
-		`signal(SIGUSR1, (void *)nothing)`:                                   "handler for signal 10",
-		`volatile long double x = key[0]; x *= 3`:                            "main.c:6",
+		`pthread_t t; pthread_create(&t, 0, nothing, 0); pthread_join(t, 0)`:  "starts threads",
+		`signal(SIGUSR1, (void *)nothing)`:                                    "handler for signal 10",
+		`volatile long double x = key[0]; x *= 3`:                             "main.c:6",
+		`__asm__ volatile("pcmpestrmq $0, %0, %%xmm1" : : "m"(key) : "xmm0")`: "hidden operands",
 		`abort()`: "ended with signal 6",
 	} {
 		run := linux.Config{Path: cctest.Build(t, withKey(body), "-static"), Args: []string{keyFile(t, 32, 0)}}

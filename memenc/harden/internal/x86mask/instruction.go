@@ -22,7 +22,20 @@ func (t *translator) copyInstruction() {
 	if t.in.Mnemonic == "lea" {
 		operands[i].Size = 8
 	}
-	t.op(t.in.Mnemonic, operands...)
+	t.reissue(t.in.Mnemonic, operands)
+}
+
+// reissue emits the instruction with other operands. The encoder is not told of the
+// hidden ones, so it could pick a form that reads eax where the original reads rax.
+func (t *translator) reissue(mnemonic string, operands []operand) {
+	start, hidden := len(t.code), t.in.Operands[t.in.Visible:]
+	if t.op(mnemonic, operands...); t.err != nil || !slices.ContainsFunc(hidden, func(o operand) bool { return setOf(o.Reg) != 0 }) {
+		return
+	}
+	made, _ := zydis.Decode(t.code[start:], 0)
+	if !slices.EqualFunc(made.Operands[made.Visible:], hidden, func(a, b operand) bool { return a.Reg == b.Reg }) {
+		t.fail("its hidden operands cannot be encoded again")
+	}
 }
 
 func accessed(o operand) bool { return o.Kind == zydis.Memory && o.Action != 0 }

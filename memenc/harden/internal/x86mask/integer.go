@@ -9,7 +9,7 @@ import (
 
 // execute emits the instruction with other operands. From then on, the flags that matter are those after it.
 func (t *translator) execute(mnemonic string, operands ...operand) {
-	t.op(mnemonic, operands...)
+	t.reissue(mnemonic, operands)
 	t.flagsLive = t.liveAfter(t.node)&flags != 0
 }
 
