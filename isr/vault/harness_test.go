@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/crypto/xtea"
+	"golang.org/x/crypto/xtea" //nolint:staticcheck // deprecated as a cipher, and here the reference for one
 
 	"keyhole/isr/vault"
 	"keyhole/scenarios/guests/vaulted"

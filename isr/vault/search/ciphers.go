@@ -10,7 +10,7 @@ import (
 	"math/big"
 	"slices"
 
-	"golang.org/x/crypto/xtea"
+	"golang.org/x/crypto/xtea" //nolint:staticcheck // deprecated as a cipher, and here the reference for one
 
 	"keyhole/isr/vault/internal/schedule"
 )
