@@ -28,11 +28,12 @@ type Result struct {
 // A Stage has a section for each experiment that ran. Every field is a Section,
 // and may also have a method Figure() *Figure or Figures() []Figure.
 type Stage struct {
-	Exec   *Exec   `json:"exec,omitempty" title:"Run the guest"`
-	Cycles *Cycles `json:"cycles,omitempty" title:"Count the cycles of a Leon3"`
-	Scan   *Scan   `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
-	Attack *Attack `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
-	Time   *Time   `json:"time,omitempty" title:"Time the guest on this machine"`
+	Exec       *Exec       `json:"exec,omitempty" title:"Run the guest"`
+	Cycles     *Cycles     `json:"cycles,omitempty" title:"Count the cycles of a Leon3"`
+	Scan       *Scan       `json:"scan,omitempty" title:"Find the stores whose ciphertext repeats"`
+	Attack     *Attack     `json:"attack,omitempty" title:"Recover the key from ciphertext alone"`
+	Disclosure *Disclosure `json:"disclosure,omitempty" title:"Look for the key in a dump of memory"`
+	Time       *Time       `json:"time,omitempty" title:"Time the guest on this machine"`
 
 	TVLA       *TVLA       `json:"tvla,omitempty" title:"Test the power traces for leakage"`
 	CPA        *CPA        `json:"cpa,omitempty" title:"Recover the key from power traces"`

@@ -92,6 +92,15 @@ func (k *Key) given(s *Scenario) (key []byte, err error) {
 	return key, nil
 }
 
+// bytes is the key of a plain run: the stated one, or else the seed's.
+func (k *Key) bytes(s *Scenario) ([]byte, error) {
+	key, err := k.given(s)
+	if key == nil && err == nil {
+		key = k.drawn(s)
+	}
+	return key, err
+}
+
 func (k *Key) drawn(s *Scenario) []byte {
 	if g, ok := s.Guest.builtin(); ok && k.Size == 0 {
 		return g.NewKey(s.Seed)
@@ -129,12 +138,9 @@ func (s *Scenario) giveKey(c linux.Config) (linux.Config, error) {
 	if k == nil {
 		return c, nil
 	}
-	key, err := k.given(s)
+	key, err := k.bytes(s)
 	if err != nil {
 		return c, err
-	}
-	if key == nil {
-		key = k.drawn(s)
 	}
 	return k.input(len(key)).Give(c, key), nil
 }

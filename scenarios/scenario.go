@@ -36,12 +36,13 @@ type Scenario struct {
 	Observer Observer `toml:"observer" help:"When the attacker gets to read ciphertext."`
 
 	// The experiments, in the order in which they run.
-	Exec    *Exec    `toml:"exec" help:"Run the guest and record how it ends. This is the default if there is nothing else to do."`
-	Cycles  *Cycles  `toml:"cycles" help:"Count the modelled cycles of a Leon3 guest, by cause."`
-	Scan    *Scan    `toml:"scan" help:"Find the stores of secrets whose ciphertext repeats."`
-	Attack  *Attack  `toml:"attack" help:"Recover the test key from what the observer sees."`
-	Time    *Time    `toml:"time" help:"Time the guest on this machine's CPU, outside the sandbox, and against the original if there is a defence."`
-	Observe *Observe `toml:"observe" help:"Export what the observer sees, as .npy files with an index, to the folder observations."`
+	Exec       *Exec       `toml:"exec" help:"Run the guest and record how it ends. This is the default if there is nothing else to do."`
+	Cycles     *Cycles     `toml:"cycles" help:"Count the modelled cycles of a Leon3 guest, by cause."`
+	Scan       *Scan       `toml:"scan" help:"Find the stores of secrets whose ciphertext repeats."`
+	Attack     *Attack     `toml:"attack" help:"Recover the test key from what the observer sees."`
+	Disclosure *Disclosure `toml:"disclosure" help:"Dump all that the guest can read. Look there for the test key, whole or as two shares, and count the bytes that depend on a secret."`
+	Time       *Time       `toml:"time" help:"Time the guest on this machine's CPU, outside the sandbox, and against the original if there is a defence."`
+	Observe    *Observe    `toml:"observe" help:"Export what the observer sees, as .npy files with an index, to the folder observations."`
 
 	Power      *Power      `toml:"power" help:"The function whose power traces tvla and cpa take, its inputs, and how it leaks."`
 	TVLA       *TVLA       `toml:"tvla" help:"Test the power traces for leakage, fixed against random."`
@@ -89,7 +90,7 @@ type Defence struct {
 // Secrets are the marks that need no help from the guest.
 type Secrets struct {
 	Files   []string `toml:"files" help:"Files whose contents are secret when the guest reads them. {key} is the test key's file."`
-	Symbols []string `toml:"symbols" help:"Variables whose contents are secret."`
+	Symbols []string `toml:"symbols" help:"Variables whose first contents are secret. NAME@FUNCTION marks one on entry to that function."`
 }
 
 // Hardware describes the memory controller.

@@ -17,7 +17,7 @@ import (
 // programFlags name a program and its secrets.
 type programFlags struct {
 	SecretFile   []string `group:"Guest" sep:"none" placeholder:"PATH" help:"Treat what the guest reads from this file as secret. Repeatable."`
-	SecretSymbol []string `group:"Guest" sep:"none" placeholder:"NAME" help:"Treat this variable as secret. Repeatable."`
+	SecretSymbol []string `group:"Guest" sep:"none" placeholder:"NAME[@FUNCTION]" help:"Treat this variable as secret: its first contents, or those on entry to the function. Repeatable."`
 	Env          []string `group:"Guest" sep:"none" placeholder:"NAME[=VALUE]" help:"Add to the guest's environment, which starts empty. A bare name passes its value on. Repeatable."`
 	Command      []string `arg:"" name:"elf" passthrough:"partial" help:"The program, and then its arguments."`
 }

@@ -124,6 +124,9 @@ func (s *sheet) fill() table.Table {
 	for _, claim := range s.layout.Claims {
 		t.Claims = append(t.Claims, s.judge(claim))
 	}
+	if s.quick && len(t.Claims) > 0 {
+		t.Warnings = append(t.Warnings, "the verdicts of a quick run may rest on fewer targets, keys or traces than their claims")
+	}
 	s.addRuns(&t)
 	s.addFigures(&t)
 	return t
