@@ -39,6 +39,18 @@ func TestConcealmentScenariosOnBothISAs(t *testing.T) {
 	}
 }
 
+func TestAnyGuestCanBeRead(t *testing.T) {
+	for _, build := range [][]string{{`guest.flags=["-static"]`}, {"guest.flags=[]"}, {`guest.flags=["-no-pie"]`}, {"guest.arch=sparc"}} {
+		r, err := runChanged(t, "mpk-disclosure", append(build, "guest.builtin=cswap")...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !r.AsExpected() {
+			t.Errorf("%s: %+v", build, r.Expectations)
+		}
+	}
+}
+
 func TestProcessesShareAStaticKey(t *testing.T) {
 	r, err := runChanged(t, "isr-known-plaintext", "guest.arch=sparc", "hardware.isr.keys=static")
 	if err != nil {

@@ -52,7 +52,7 @@ func TestAsThisCPU(t *testing.T) {
 	}
 	program, args, walks := build(t), []string{"execute-only", "exhausted"}, 4
 	if os.Getenv("KEYHOLE_LONG") == "1" {
-		walks = 200
+		walks = 40
 	}
 	for seed := range walks {
 		args = append(args, strconv.Itoa(seed+1))

@@ -135,16 +135,15 @@ func Overread(ctx context.Context, t Target) (results.OverreadRow, error) {
 	if err != nil {
 		return row, err
 	}
-	where, constants := own.constants()
-	loaded, err := t.read(ctx, own, append(slices.Clone(own.parts), where), false)
+	loaded, err := t.read(ctx, own, false)
 	if err != nil {
 		return row, err
 	}
-	sent, err := t.read(ctx, own, own.parts, true)
+	sent, err := t.read(ctx, own, true)
 	if err != nil {
 		return row, err
 	}
-	row.Lines, row.DataRead = len(own.code)/emu.LineSize, len(constants) > 0 && bytes.Equal(loaded[len(own.parts)].data, constants)
+	row.Lines = len(own.code) / emu.LineSize
 	row.Disclosed, row.Sent = linesRight(own.assemble(loaded), own.code), linesRight(own.assemble(sent), own.code)
 	for i := range own.parts {
 		if loaded[i].data == nil {

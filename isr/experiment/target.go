@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"math"
 	"slices"
@@ -79,8 +80,10 @@ func (t Target) program() (*program, error) {
 	}
 	own := &program{Image: p.Result().Images[0], arch: p.Machine.Arch}
 	for _, mapping := range p.Machine.Mappings() {
-		if img, bias := p.Machine.ImageAt(mapping.Start); img == own.Image {
-			own.bias = bias
+		// A page of the file may be mapped twice, so only the mapping of the entry point tells.
+		if offset, ok := own.entryOffset(); ok && mapping.Image == own.Image && mapping.Perm&emu.Exec != 0 &&
+			offset-mapping.Offset < mapping.End-mapping.Start {
+			own.bias = mapping.Start + offset - mapping.Offset - own.ELF.Entry
 		}
 	}
 	text, err := own.Text()
@@ -103,6 +106,15 @@ func (t Target) program() (*program, error) {
 	return own, nil
 }
 
+func (own *program) entryOffset() (uint64, bool) {
+	for _, p := range own.ELF.Progs {
+		if at := own.ELF.Entry - p.Vaddr; p.Type == elf.PT_LOAD && at < p.Filesz {
+			return p.Off + at, true
+		}
+	}
+	return 0, false
+}
+
 // constants is a piece of the program's read-only data, or else its ELF header, with what it holds.
 func (own *program) constants() (piece, []byte) {
 	addr, _ := own.AddressOf(0)
@@ -120,11 +132,25 @@ type answer struct {
 	keyFault bool
 }
 
-// read loads each piece, or with send has the kernel write it out.
-func (t Target) read(ctx context.Context, own *program, pieces []piece, send bool) (answers []answer, err error) {
-	if t.Victim {
-		return t.overread(ctx, own, pieces, send)
+// read loads each piece of the code, or with send has the kernel write it out. Its control is
+// a read of constants, so that a read that does not work is never taken for a defence that does.
+func (t Target) read(ctx context.Context, own *program, send bool) (answers []answer, err error) {
+	where, constants := own.constants()
+	if pieces := append(slices.Clone(own.parts), where); t.Victim {
+		answers, err = t.overread(ctx, own, pieces, send)
+	} else {
+		answers, err = t.readAtEnd(ctx, own, pieces)
 	}
+	if err != nil {
+		return nil, err
+	}
+	if len(constants) == 0 || !bytes.Equal(answers[len(own.parts)].data, constants) {
+		return nil, errors.New("the read does not even give the program's constants, so it would say nothing of its code")
+	}
+	return answers[:len(own.parts)], nil
+}
+
+func (t Target) readAtEnd(ctx context.Context, own *program, pieces []piece) (answers []answer, err error) {
 	t.Config.Stdout = nil
 	p, err := t.start()
 	if err != nil {
@@ -144,7 +170,7 @@ func (t Target) read(ctx context.Context, own *program, pieces []piece, send boo
 
 // readText returns the text as loads show it, with filler where they fault.
 func (t Target) readText(ctx context.Context, own *program) ([]byte, error) {
-	answers, err := t.read(ctx, own, own.parts, false)
+	answers, err := t.read(ctx, own, false)
 	if err != nil {
 		return nil, err
 	}
