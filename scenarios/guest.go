@@ -31,6 +31,8 @@ type Guest struct {
 	Sources  []string `toml:"sources" help:"C and assembly files to compile, with -O2 -g and then flags. They may include secret.h."`
 	Builtin  string   `toml:"builtin" help:"A guest that comes with keyhole: see keyhole list --guests."`
 	Vault    string   `toml:"vault" enum:"xtea,aes128,p256" help:"Or a program that uses this cipher with its key in memory, for defence.vault."`
+	Masking  string   `toml:"masking" enum:"isw,tables,pini,common-shares,random-probing" help:"Or AES-128 under this masking scheme."`
+	Order    int      `toml:"masking_order" min:"1" max:"8" help:"Its masking order. The default is 1."`
 	Arch     string   `toml:"arch" enum:"x86-64,sparc" help:"What to compile for. The default is x86-64; sparc is the Leon3."`
 	Compiler string   `toml:"compiler" help:"A compiler that takes gcc's options."`
 	Flags    []string `toml:"flags" help:"Options for the compiler and the linker."`
@@ -46,7 +48,7 @@ type Guest struct {
 }
 
 func (g *Guest) check(s *Scenario) error {
-	named := slices.DeleteFunc([]bool{g.ELF != "", len(g.Sources) > 0, g.Builtin != "", g.Vault != ""}, func(set bool) bool { return !set })
+	named := slices.DeleteFunc([]bool{g.ELF != "", len(g.Sources) > 0, g.Builtin != "", g.Vault != "", g.Masking != ""}, func(set bool) bool { return !set })
 	if len(named) == 0 && !s.needsGuest() {
 		return nil
 	}
@@ -73,7 +75,7 @@ func (g *Guest) check(s *Scenario) error {
 type selfContained interface{ ownGuest() }
 
 func (s *Scenario) needsGuest() bool {
-	named := s.Guest.ELF != "" || len(s.Guest.Sources) > 0 || s.Guest.Builtin != "" || s.Guest.Vault != ""
+	named := s.Guest.ELF != "" || len(s.Guest.Sources) > 0 || s.Guest.Builtin != "" || s.Guest.Vault != "" || s.Guest.Masking != ""
 	return named || len(s.defences()) > 0 || len(partsOf[selfContained](s)) < len(s.experiments())
 }
 
@@ -83,7 +85,7 @@ func (g *Guest) args() []string {
 	if g.Vault != "" && len(g.Args) == 0 {
 		return g.vaultArgs()
 	}
-	if g.Builtin != "" && len(g.Args) == 0 {
+	if (g.Builtin != "" || g.Masking != "") && len(g.Args) == 0 {
 		return []string{keyPlaceholder}
 	}
 	return g.Args
@@ -106,6 +108,9 @@ func (g *Guest) build(ctx context.Context, s *Scenario) (path, name string, err 
 	if g.ELF != "" {
 		return s.path(g.ELF), g.ELF, nil
 	}
+	if g.Masking != "" {
+		return g.buildMasked(ctx, s)
+	}
 	compiler := g.compiler(s)
 	if g.Vault != "" {
 		path, err = g.vaultProgram(compiler).Build(ctx)
@@ -116,15 +121,16 @@ func (g *Guest) build(ctx context.Context, s *Scenario) (path, name string, err 
 	if g.Arch == "sparc" {
 		build, buildBuiltin = leon3.Build, builtin.BuildLeon3
 	}
+	flags := append(s.concealmentFlags(), g.Flags...)
 	if isBuiltin {
-		if path, err = buildBuiltin(ctx, compiler, g.Flags...); err != nil && ctx.Err() == nil && !strings.Contains(err.Error(), "hint:") {
+		if path, err = buildBuiltin(ctx, compiler, flags...); err != nil && ctx.Err() == nil && !strings.Contains(err.Error(), "hint:") {
 			err = fmt.Errorf("%w\nhint: keyhole doctor names the packages that built-in guests need", err)
 		}
 		return path, builtin.Name, err
 	}
 	// Our headers come last on the search path, so that they hide none of the user's.
 	const folder = ".keyhole"
-	job := cc.Job{Compiler: compiler, Paths: g.Sources, Dir: s.Dir, Flags: append([]string{"-O2", "-g", "-idirafter", folder}, g.Flags...)}
+	job := cc.Job{Compiler: compiler, Paths: g.Sources, Dir: s.Dir, Flags: append([]string{"-O2", "-g", "-idirafter", folder}, flags...)}
 	for _, h := range guests.Headers() {
 		job.Headers = append(job.Headers, cc.File{Name: folder + "/" + h.Name, Data: h.Data})
 	}

@@ -134,7 +134,7 @@ func (j *job) warnOfTextReads(guest subject) {
 				j.result.ISR.ReadsText = true
 			}
 			_, _ = fmt.Fprintf(cmp.Or(j.options.Stderr, io.Discard), "keyhole: the guest reads its text as data, at %s, and gets ciphertext\n"+
-				"hint: a program that keeps tables in .text computes wrongly under ISR\n", m.Where(addr))
+				"hint: a program that keeps tables in .text computes wrongly under ISR; on SPARC, build with -fno-jump-tables\n", m.Where(addr))
 		})
 	}
 }
@@ -165,6 +165,14 @@ func (x *ISR) apply(_ context.Context, j *job, guest subject, into *results.Defe
 	guest = guest.randomised(c)
 	j.warnOfTextReads(guest)
 	return guest, nil
+}
+
+// concealmentFlags keep gcc for SPARC from putting jump tables in .text, in the control as well.
+func (s *Scenario) concealmentFlags() []string {
+	if s.Guest.Arch == "sparc" && (s.Hardware.ISR != nil || s.Defence.ISR != nil || s.Defence.MPK != nil) {
+		return []string{"-fno-jump-tables"}
+	}
+	return nil
 }
 
 func (s *Scenario) hardensSPARC(img *image.Image) bool {

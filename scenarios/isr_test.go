@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,26 @@ func TestAnyGuestCanBeRead(t *testing.T) {
 		if !r.AsExpected() {
 			t.Errorf("%s: %+v", build, r.Expectations)
 		}
+	}
+}
+
+func TestASwitchWorksInConcealedSPARCCode(t *testing.T) {
+	const source = `int main(int n, char **v) {
+  volatile int x = 3;
+  switch (n) { case 0: x += 5; case 1: x *= 7; case 2: x -= 9; case 3: x ^= 1; case 4: x /= 3; case 5: x |= 8; case 6: x--; }
+  return x != 11;
+}`
+	s := New()
+	s.Dir, s.Guest.Sources, s.Guest.Arch, s.Exec, s.Defence.ISR = t.TempDir(), []string{"switch.c"}, "sparc", new(Exec), new(ISR)
+	if err := os.WriteFile(s.path("switch.c"), []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if r, err := Run(t.Context(), s, Options{}); err != nil || !r.AsExpected() || r.ISR.ReadsText {
+		t.Fatalf("%v: %+v", err, r)
+	}
+	s.Guest.Flags = []string{"-fjump-tables"}
+	if r, err := Run(t.Context(), s, Options{}); err != nil || r.AsExpected() || !r.ISR.ReadsText {
+		t.Errorf("with a jump table: %v: %+v", err, r)
 	}
 }
 
