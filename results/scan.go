@@ -127,8 +127,10 @@ type Finding struct {
 	Verdict         Verdict   `json:"verdict,omitempty"`
 	Class           LeakClass `json:"class,omitempty"`
 	// Entropy is how much the pattern varies with the secret, in bits. Bits is that, up to the secret's size.
-	Entropy float64       `json:"entropy,omitempty"`
-	Bits    float64       `json:"bits,omitempty"`
+	Entropy float64 `json:"entropy,omitempty"`
+	Bits    float64 `json:"bits,omitempty"`
+	// Shifted says that the runs made different numbers of writes, so the pattern may be the echo of a secret branch.
+	Shifted bool          `json:"shifted,omitempty"`
 	Object  *MemoryObject `json:"object,omitempty"`
 	// Witness has two timelines that differ if the finding is secret-dependent, and otherwise one.
 	Witness []Timeline `json:"witness,omitempty"`

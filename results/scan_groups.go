@@ -17,7 +17,8 @@ var verdictOrder = []Verdict{SecretDependent, Unproven, Always, ""}
 
 func compareVerdicts(a, b *Finding) int {
 	return cmp.Or(cmp.Compare(oneIf(a.Accepted || !a.Leaks()), oneIf(b.Accepted || !b.Leaks())),
-		cmp.Compare(slices.Index(verdictOrder, a.Verdict), slices.Index(verdictOrder, b.Verdict)))
+		cmp.Compare(slices.Index(verdictOrder, a.Verdict), slices.Index(verdictOrder, b.Verdict)),
+		cmp.Compare(oneIf(a.Shifted), oneIf(b.Shifted)))
 }
 
 // groups gathers the findings, worst first.

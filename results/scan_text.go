@@ -189,6 +189,9 @@ func (f *Finding) judgement() string {
 	if f.Bits > 0 {
 		text += ", about " + counted(max(1, int(f.Bits+0.5)), "bit", "bits")
 	}
+	if f.Shifted {
+		text += ", perhaps the echo of a secret branch"
+	}
 	if f.Accepted {
 		text += ", in the baseline"
 	}

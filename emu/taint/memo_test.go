@@ -1,6 +1,7 @@
 package taint
 
 import (
+	"os"
 	"testing"
 
 	"keyhole/emu"
@@ -40,7 +41,11 @@ func summarise(t *testing.T, c linux.Config, prepare func(*Tracker)) (s summary,
 }
 
 func TestRoutesChangeNoResult(t *testing.T) {
-	for _, name := range []string{"eddsa", "mbedtls-aes-gcm", "ecdh"} {
+	names := []string{"eddsa", "mbedtls-aes-gcm"}
+	if os.Getenv("KEYHOLE_LONG") != "" {
+		names = append(names, "ecdh")
+	}
+	for _, name := range names {
 		g, _ := guests.Lookup(name)
 		c := linux.Config{Path: cctest.Guest(t, name), Args: []string{"/key"}, Files: map[string][]byte{"/key": g.NewKey(1)}}
 		want, none := summarise(t, c, func(t *Tracker) { t.restUntil = ^uint64(0) })

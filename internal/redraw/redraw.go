@@ -85,6 +85,9 @@ func readFile(c linux.Config, name string) (key string, data []byte) {
 			return key, data
 		}
 	}
+	if strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/proc/") { // these are not the host's
+		return name, nil
+	}
 	for _, host := range []string{filepath.Join(c.Sysroot, name), name} {
 		if info, err := os.Stat(host); err == nil && info.Mode().IsRegular() && info.Size() <= maxFile {
 			data, _ = os.ReadFile(host) // the run reports a file that it cannot read

@@ -90,6 +90,14 @@ func TestEveryBitChangesWithinTwoDraws(t *testing.T) {
 	}
 }
 
+func TestStandardInputIsLeftToTheMarks(t *testing.T) {
+	for _, name := range []string{"/dev/stdin", "/proc/self/cmdline"} {
+		if c := must(Other(linux.Config{SecretFiles: []string{name}}, 1)); len(c.Files) > 0 {
+			t.Errorf("%s was read from the host", name)
+		}
+	}
+}
+
 const marker = `#include <string.h>
 #include "secret.h"
 int main(int argc, char **argv) {

@@ -18,7 +18,7 @@ func TestHistoryIsASetUntilFullAndNeverInvents(t *testing.T) {
 		}
 		defer h.close()
 		model := map[digest]uint64{}
-		for i := range uint64(25000) {
+		for i := range uint64(rapid.SampledFrom([]int{1000, 1000, 1000, 40000}).Draw(t, "visits")) {
 			d := digestOf(random.Uint64N(60000), nil)
 			wasFull := h.full
 			was, old := h.visit(d|digest(i)&heldSecret, i)

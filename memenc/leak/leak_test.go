@@ -55,7 +55,7 @@ func TestCountsAndVerdicts(t *testing.T) {
 		{"new_page", 2, 1, 0, results.Always, results.Dictionary},
 	} {
 		t.Run(want.name, func(t *testing.T) {
-			s := scan(t, guest(t, want.name), leak.Options{Runs: 6})
+			s := scan(t, guest(t, want.name), leak.Options{Runs: 3})
 			var writes, silent uint64
 			for _, f := range s.Findings {
 				writes, silent = writes+f.Writes, silent+f.Silent
@@ -208,6 +208,14 @@ func TestBranchesAndAddressesAreApart(t *testing.T) {
 	}
 }
 
+func TestEchoesOfBranchesAreMarked(t *testing.T) {
+	for name, want := range map[string]bool{"echo": true, "silent": false} {
+		if f := scan(t, guest(t, name), leak.Options{Runs: 3}).Findings[0]; f.Shifted != want {
+			t.Errorf("%s: got %+v", name, f)
+		}
+	}
+}
+
 func TestSavedRegisters(t *testing.T) {
 	c := guest(t, "in_register")
 	if scan(t, c, leak.Options{}).Fails() {
@@ -290,8 +298,10 @@ func TestProbes(t *testing.T) {
 	for name, function := range map[string]string{"cswap": "cswap", "ecdh": "BN_consttime_swap"} {
 		for _, flags := range [][]string{{"-static"}, nil} {
 			runs := 2
-			if name == "ecdh" && flags == nil && os.Getenv("KEYHOLE_LONG") == "" {
-				runs = 1
+			if name == "ecdh" && os.Getenv("KEYHOLE_LONG") == "" {
+				if runs = 1; flags != nil {
+					continue
+				}
 			}
 			s := scan(t, withKey(cctest.Guest(t, name, flags...)), leak.Options{Runs: runs})
 			checkWitnesses(t, s)

@@ -122,6 +122,7 @@ func (s *scanner) finding(byRun []*site, questions plan) *results.Finding {
 	p := prove(byRun)
 	f.Verdict, f.Class = p.verdict, classify(byRun)
 	if p.verdict == results.SecretDependent {
+		f.Shifted = slices.ContainsFunc(byRun, func(at *site) bool { return at != nil && at.writes != own.writes })
 		f.Entropy = math.Round(10*entropy(byRun)) / 10
 		f.Bits = min(f.Entropy, 8*float64(s.runs[0].SecretBytes))
 	}

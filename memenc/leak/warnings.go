@@ -20,6 +20,9 @@ func (s *scanner) warnings() (warnings []string) {
 			warn("run %d is no evidence: with another secret, %s", n, r.Rejected)
 		}
 	}
+	if others := s.runs[1:]; len(others) > 0 && !slices.ContainsFunc(others, func(r *run) bool { return r.Rejected != sameSecret }) {
+		warn("every run had the same secret, so nothing is proved: a new private key leaves the other marks as they are")
+	}
 	if n := slices.IndexFunc(s.runs, func(r *run) bool { return r.HistoryFullAt > 0 }); n >= 0 {
 		warn("the history was full after %d instructions of run %d: later repeats of old ciphertexts may be missed "+
 			"(--history raises the limit)", s.runs[n].HistoryFullAt, n)
