@@ -13,26 +13,26 @@ enum kind {
 enum { OPERANDS = 2, PATH_MAX = 4096, IOV_MAX = 1024, STAT64 = 104, SIGACTION = 20, UTSNAME = 390, TERMIOS = 36, TCGETS = 0x40245408 };
 
 static const struct call {
-  unsigned short number;
+  unsigned short number, count; /* of arguments */
   struct operand {
     byte kind, arg;
     unsigned short size;
   } operands[OPERANDS];
 } calls[] = {
-#define CALL(name, ...) {__NR_##name, {__VA_ARGS__}}
-    CALL(read, {OUT_SIZED, 1}), CALL(write, {IN_SIZED, 1}), CALL(pread64, {OUT_SIZED, 1}), CALL(pwrite64, {IN_SIZED, 1}),
-    CALL(open, {PATH, 0}), CALL(openat, {PATH, 1}), CALL(access, {PATH, 0}), CALL(unlink, {PATH, 0}),
-    CALL(mkdir, {PATH, 0}), CALL(rmdir, {PATH, 0}), CALL(chdir, {PATH, 0}), CALL(rename, {PATH, 0}, {PATH, 1}),
-    CALL(stat64, {PATH, 0}, {OUT, 1, STAT64}), CALL(lstat64, {PATH, 0}, {OUT, 1, STAT64}), CALL(fstat64, {OUT, 1, STAT64}),
-    CALL(getcwd, {OUT_SIZED, 0}), CALL(getdents64, {OUT_SIZED, 1}), CALL(_llseek, {OUT, 3, 8}), CALL(ioctl, {OUT, 2, TERMIOS}),
-    CALL(close), CALL(lseek), CALL(dup), CALL(dup2), CALL(fsync), CALL(fdatasync), CALL(ftruncate),
-    CALL(getrandom, {OUT_SIZED, 0}), CALL(uname, {OUT, 0, UTSNAME}), CALL(time, {OUT, 0, 4}),
-    CALL(clock_gettime, {OUT, 1, 8}), CALL(clock_gettime64, {OUT, 1, 16}), CALL(gettimeofday, {OUT, 0, 8}, {OUT, 1, 8}),
-    CALL(nanosleep, {IN, 0, 8}), CALL(getrlimit, {OUT, 1, 8}),
-    CALL(rt_sigaction, {IN, 1, SIGACTION}, {OUT, 2, SIGACTION}), CALL(rt_sigprocmask, {IN, 1, 8}, {OUT, 2, 8}),
-    CALL(getpid), CALL(gettid), CALL(getuid32), CALL(geteuid32), CALL(getgid32), CALL(getegid32),
-    CALL(kill), CALL(tkill), CALL(tgkill), CALL(sched_yield), CALL(exit), CALL(exit_group),
-    CALL(brk), CALL(mmap), CALL(mmap2), CALL(munmap), CALL(mprotect),
+#define CALL(name, count, ...) {__NR_##name, count, {__VA_ARGS__}}
+    CALL(read, 3, {OUT_SIZED, 1}), CALL(write, 3, {IN_SIZED, 1}), CALL(pread64, 5, {OUT_SIZED, 1}), CALL(pwrite64, 5, {IN_SIZED, 1}),
+    CALL(open, 3, {PATH, 0}), CALL(openat, 4, {PATH, 1}), CALL(access, 2, {PATH, 0}), CALL(unlink, 1, {PATH, 0}),
+    CALL(mkdir, 2, {PATH, 0}), CALL(rmdir, 1, {PATH, 0}), CALL(chdir, 1, {PATH, 0}), CALL(rename, 2, {PATH, 0}, {PATH, 1}),
+    CALL(stat64, 2, {PATH, 0}, {OUT, 1, STAT64}), CALL(lstat64, 2, {PATH, 0}, {OUT, 1, STAT64}), CALL(fstat64, 2, {OUT, 1, STAT64}),
+    CALL(getcwd, 2, {OUT_SIZED, 0}), CALL(getdents64, 3, {OUT_SIZED, 1}), CALL(_llseek, 5, {OUT, 3, 8}), CALL(ioctl, 3, {OUT, 2, TERMIOS}),
+    CALL(close, 1), CALL(lseek, 3), CALL(dup, 1), CALL(dup2, 2), CALL(fsync, 1), CALL(fdatasync, 1), CALL(ftruncate, 2),
+    CALL(getrandom, 3, {OUT_SIZED, 0}), CALL(uname, 1, {OUT, 0, UTSNAME}), CALL(time, 1, {OUT, 0, 4}),
+    CALL(clock_gettime, 2, {OUT, 1, 8}), CALL(clock_gettime64, 2, {OUT, 1, 16}), CALL(gettimeofday, 2, {OUT, 0, 8}, {OUT, 1, 8}),
+    CALL(nanosleep, 2, {IN, 0, 8}), CALL(getrlimit, 2, {OUT, 1, 8}),
+    CALL(rt_sigaction, 5, {IN, 1, SIGACTION}, {OUT, 2, SIGACTION}), CALL(rt_sigprocmask, 4, {IN, 1, 8}, {OUT, 2, 8}),
+    CALL(getpid, 0), CALL(gettid, 0), CALL(getuid32, 0), CALL(geteuid32, 0), CALL(getgid32, 0), CALL(getegid32, 0),
+    CALL(kill, 2), CALL(tkill, 2), CALL(tgkill, 3), CALL(sched_yield, 0), CALL(exit, 1), CALL(exit_group, 1),
+    CALL(brk, 1), CALL(mmap, 6), CALL(mmap2, 6), CALL(munmap, 2), CALL(mprotect, 3),
 };
 
 struct copy {
@@ -102,10 +102,14 @@ static void cover_new_memory(word number, const word *args, word result) {
   }
 }
 
-static word perform(word number, const word *args) {
-  const struct call *call = calls;
-  while (call->number != number)
-    if (++call == calls + sizeof calls / sizeof *calls) stop("the runtime does not know the system call ", number);
+static const struct call *find(word number) {
+  for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
+    if (call->number == number) return call;
+  stop("the runtime does not know the system call ", number);
+}
+
+static word perform(const struct call *call, const word *args) {
+  word number = call->number;
   screen(number, args);
   word given[6];
   struct copy copies[OPERANDS];
@@ -128,12 +132,17 @@ static word perform(word number, const word *args) {
 }
 
 word serve(word a, word b, word c, word d, word e, word f) {
-  word args[] = {a, b, c, d, e, f}, number = selector, total = 0;
-  if (number != __NR_readv && number != __NR_writev) return perform(number, args);
+  word number = selector, total = 0;
+  const struct call *call = find(number == __NR_readv ? __NR_read : number == __NR_writev ? __NR_write : number);
+  /* An unused argument may be a stale secret, which must not reach memory. */
+  word args[6] = {0};
+#define TAKE(i, arg) if (call->count > i) ((volatile word *)args)[i] = arg
+  TAKE(0, a); TAKE(1, b); TAKE(2, c); TAKE(3, d); TAKE(4, e); TAKE(5, f);
+  if (number == call->number) return perform(call, args);
   /* One piece at a time, up to the first that falls short. */
   for (word i = 0; i < c && i < IOV_MAX; i++) {
     args[1] = plain_word(b + 8 * i), args[2] = plain_word(b + 8 * i + 4);
-    word done = perform(number == __NR_readv ? __NR_read : __NR_write, args);
+    word done = perform(call, args);
     if (failed(done)) return total ? total : done;
     total += done;
     if (done < args[2]) break;

@@ -1,7 +1,8 @@
 /* The secret is only ever in registers, until deep calls make the kernel spill them. */
 #include <keyhole.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static unsigned char key[16] = "a secret, mostly";
 
@@ -16,6 +17,7 @@ __attribute__((noipa)) static unsigned hold(unsigned bit) {
   __asm__ volatile("" : "+r"(choice));
   unsigned mixed = descend(9);
   __asm__ volatile("ta 3");
+  syscall(SYS_getpid, choice, choice, choice, choice, choice); /* as stale arguments */
   return mixed & choice;
 }
 
