@@ -84,7 +84,9 @@ func (p *Probing) WriteText(w io.Writer, _ bool) error {
 		if c.Control {
 			name = "control: " + name
 		}
-		if !c.Secure {
+		if !c.Secure && len(c.Leak) == 0 {
+			verdict = "LEAKS in its public values"
+		} else if !c.Secure {
 			verdict = "LEAKS at " + Printable(strings.Join(c.Leak, " and "))
 		}
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", name, c.Order, c.Probes, c.Wires, c.Sets, verdict)

@@ -37,7 +37,7 @@ func (s *Scenario) key() *Key {
 	if s.Key == nil && s.Guest.Vault != "" {
 		return s.Guest.vaultKey()
 	}
-	if s.Key == nil && (s.Guest.Builtin != "" || s.Attack != nil || hasPlaceholder(s.Guest.Args)) {
+	if s.Key == nil && (s.Guest.Builtin != "" || s.Guest.Masking != "" || s.Attack != nil || hasPlaceholder(s.Guest.Args)) {
 		return new(Key)
 	}
 	return s.Key

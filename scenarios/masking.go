@@ -18,6 +18,7 @@ type Masking struct {
 	Arch   string         `toml:"arch" default:"sparc" enum:"sparc,x86-64" help:"What to compile for; sparc is the Leon3."`
 	Stage  string         `toml:"stage" default:"sbox" enum:"sbox,round,cipher" help:"How much of the cipher the first-order tests trace. Pairs of samples are tested in the first S-box."`
 
+	Fixed       uint64  `toml:"fixed" default:"0x7d" min:"0" max:"255" help:"Every byte of the fixed block. The key is zero, and the AES S-box turns the default into 0xff. Zero is also tested at the first order."`
 	Traces      int     `toml:"traces" default:"20000" min:"50" max:"1000000000" help:"The traces of each set, in the tests of single samples."`
 	PairTraces  int     `toml:"pair_traces" default:"10000" min:"50" max:"1000000000" help:"The traces of each set, in the tests of pairs."`
 	Window      int     `toml:"window" default:"48" min:"1" max:"65536" help:"How far apart the samples of a pair may be."`
@@ -42,6 +43,15 @@ func (x *Masking) config(order int) masking.Config {
 	return masking.Config{Scheme: x.Scheme, Cipher: x.Cipher, Order: order, ISA: isaOf(x.Arch)}
 }
 
+// buildMasked builds a masked AES as a scenario's own guest.
+func (g *Guest) buildMasked(ctx context.Context, s *Scenario) (path, name string, err error) {
+	if g.Compiler != "" || len(g.Flags) > 0 {
+		return "", "", s.errorf("guest.masking", "a masked guest takes no compiler and no flags, since its security rests on its own")
+	}
+	path, err = masking.Build(ctx, masking.Config{Scheme: masking.Scheme(g.Masking), Order: max(g.Order, 1), ISA: isaOf(g.Arch)})
+	return path, "masked-aes", err
+}
+
 func (x *Masking) check(s *Scenario) error {
 	return s.places.Blame("masking.cipher", x.config(1).Validate())
 }
@@ -59,40 +69,51 @@ func (x *Masking) suite(ctx context.Context, j *job) (all suite, err error) {
 	return all, nil
 }
 
-// tests fix the key and the block at zero, so that the first S-boxes get the most unusual weight.
-func (x *Masking) tests(j *job, path string, layout masking.Layout, order int) suite {
-	test := func(name string, claim results.Claim, traces int, prepare, function string) suiteTest {
-		t := suiteTest{subject: fmt.Sprint("order-", order), name: name, claim: claim}
-		t.Target, t.Traces, t.Leakage.Noise = j.ownTarget(path, function), traces, x.Noise
-		t.Target.Prepare, t.Target.Inputs = []string{prepare}, []power.Input{
-			{Name: masking.Key, Kind: power.Fixed, Numbers: []uint64{0}, Shares: layout.Shares},
-			{Name: masking.Input, Shares: layout.Shares},
-			{Name: masking.Pool, Kind: power.Masks},
-		}
-		return t
+// test traces a function after its preparation, with a key of zeros.
+func (x *Masking) test(j *job, path string, shares int, fixed uint64, prepare, function string) power.TVLA {
+	t := power.TVLA{Target: j.ownTarget(path, function), Traces: x.Traces, Leakage: power.Leakage{Noise: x.Noise}}
+	t.Target.Prepare, t.Target.Inputs = []string{prepare}, []power.Input{
+		{Name: masking.Key, Kind: power.Fixed, Numbers: []uint64{0}, Shares: shares},
+		{Name: masking.Input, Numbers: []uint64{fixed}, Shares: shares},
+		{Name: masking.Pool, Kind: power.Masks},
+	}
+	return t
+}
+
+// tests go by the number of shares, since a public one costs a power trace a sample like any other.
+func (x *Masking) tests(j *job, path string, layout masking.Layout, order int) (all suite) {
+	const onlineSamples = 400 // in which the tests above the masking order look for the shares to meet
+	add := func(name string, claim results.Claim, t power.TVLA) {
+		all = append(all, suiteTest{t, fmt.Sprint("order-", order), name, claim})
 	}
 	sbox := layout.Stages[0]
 	stage := layout.Stages[slices.IndexFunc(layout.Stages, func(s masking.Stage) bool { return s.Name == x.Stage })]
+	whole := x.test(j, path, layout.Shares, x.Fixed, masking.LoadKey, stage.Both)
+	online := x.test(j, path, layout.Shares, x.Fixed, sbox.Prepare, sbox.Online)
+	online.Leakage.Count = onlineSamples
 
-	first := test("first_order", results.ClaimNoLeak, x.Traces, masking.LoadKey, stage.Both)
+	first, zero := whole, x.test(j, path, layout.Shares, 0, masking.LoadKey, stage.Both)
 	first.Control = true
-	second := test("second_order", results.ClaimNoLeak, x.PairTraces, masking.LoadKey, sbox.Both)
-	second.Order, second.Window = 2, x.Window
-	if order == 1 { // the shares meet online
-		second = test("second_order", results.ClaimLeak, x.PairTraces, sbox.Prepare, sbox.Online)
-		second.Window = x.Window
+	add("first_order", results.ClaimNoLeak, first)
+	if x.Fixed != 0 {
+		add("zero", results.ClaimNoLeak, zero)
 	}
-	all := suite{first, second}
-	if order == 2 && x.ThirdOrder > 0 { // a sum of samples brings three shares together
-		third := test("third_order", "", x.ThirdOrder, sbox.Prepare, sbox.Online)
-		third.Order, third.Leakage.Integrate = 3, 16
-		all = append(all, third)
+	if layout.Shares == 2 {
+		online.Traces, online.Window = x.PairTraces, onlineSamples
+		add("second_order", results.ClaimLeak, online)
+	} else {
+		second := x.test(j, path, layout.Shares, x.Fixed, masking.LoadKey, sbox.Both)
+		second.Traces, second.Order, second.Window = x.PairTraces, 2, x.Window
+		add("second_order", results.ClaimNoLeak, second)
 	}
-	for _, model := range []power.Model{power.Distance, power.Collision} {
-		if other := test(string(model), "", x.Traces, masking.LoadKey, stage.Both); x.OtherModels {
-			other.Leakage.Model = model
-			all = append(all, other)
-		}
+	if layout.Shares == 3 && x.ThirdOrder > 0 { // a sum of samples may bring three shares together
+		online.Traces, online.Order, online.Leakage.Sources, online.Leakage.Integrate = x.ThirdOrder, 3, []power.Source{power.Bus}, 8
+		add("third_order", "", online)
+	}
+	if x.OtherModels {
+		whole.Leakage.Model, zero.Leakage.Model = power.Distance, power.Collision
+		add("distance", "", whole)
+		add("collision", "", zero) // equal shares make a zero
 	}
 	return all
 }
