@@ -186,3 +186,19 @@ func TestKnownBitsNeedAnAnchor(t *testing.T) {
 		t.Errorf("got %s, want 011?", got)
 	}
 }
+
+func TestOnlyClockIsFittedByTimeAndItsLostTicksReturn(t *testing.T) {
+	run := func(looks ...uint32) (r recording) {
+		for _, look := range looks {
+			r = append(r, sighting{look: look})
+		}
+		return r
+	}
+	line := newTimeline([]recording{run(10, 13, 100, 103, 113, 200)}, 1)
+	want := []anchor{{0, 0}, {1, 10}, {2, 13}, {3, 100}, {4, 103}, {5, 113}, {6, 200}}
+	for _, r := range []recording{run(13, 100, 103, 200), run(10, 13, 23, 100, 103, 113, 200)} {
+		if got := line.anchors(r, line.identify(r)); !slices.Equal(got, want) {
+			t.Errorf("%v: got %v", r, got)
+		}
+	}
+}

@@ -20,6 +20,7 @@ func (m moment) tick() int32 { return int32(m >> 32) }
 type timeline struct {
 	ticks  [][]int32 // for each event, the numbers of its ticks; tick 0 is the start of the run
 	clocks []int32   // the event of each tick from 1 on
+	looks  []uint32  // at which each tick came in the first run
 }
 
 func (r recording) counts(events int) []int32 {
@@ -40,10 +41,10 @@ func newTimeline(runs []recording, events int) *timeline {
 			}
 		}
 	}
-	t := &timeline{ticks: make([][]int32, events)}
+	t := &timeline{ticks: make([][]int32, events), looks: []uint32{0}}
 	for _, s := range runs[0] {
 		if 4*agreeing[s.event] >= 3*len(runs) {
-			t.clocks = append(t.clocks, s.event)
+			t.clocks, t.looks = append(t.clocks, s.event), append(t.looks, s.look)
 			t.ticks[s.event] = append(t.ticks[s.event], int32(len(t.clocks)))
 		}
 	}
@@ -61,21 +62,51 @@ func (t *timeline) identify(r recording) []int32 {
 			seen[s.event]++
 		}
 	}
-	var last int32
+	var last anchor
 	for i, ahead := 0, 0; i < len(r); i++ {
 		for ahead < len(r) && (ahead <= i || ticks[ahead] == 0) {
 			ahead++
 		}
-		if own := t.ticks[r[i].event]; ticks[i] == 0 {
-			n, _ := slices.BinarySearch(own, last+1)
-			if n == len(own) || ahead < len(r) && own[n] >= ticks[ahead] {
-				continue
+		if s := r[i]; ticks[i] == 0 && len(t.ticks[s.event]) > 0 {
+			own := t.ticks[s.event]
+			first, _ := slices.BinarySearch(own, last.tick+1)
+			end := len(own)
+			if ahead < len(r) {
+				end, _ = slices.BinarySearch(own, ticks[ahead])
 			}
-			ticks[i] = own[n]
+			spare := len(own) - first - int(counts[s.event]-seen[s.event])
+			seen[s.event]++
+			if first < end {
+				ticks[i] = t.fit(own[first:min(end, first+1+max(spare, 0))], last, s.look, spare < 0)
+			}
 		}
-		last = ticks[i]
+		if ticks[i] != 0 {
+			last = anchor{ticks[i], r[i].look}
+		}
 	}
 	return ticks
+}
+
+// anchor is a tick, and the look at which it came.
+type anchor struct {
+	tick int32
+	look uint32
+}
+
+// lateness is how long after its usual time a tick came, if it came at this look.
+func (t *timeline) lateness(tick int32, look uint32, last anchor) int64 {
+	return int64(look) - int64(last.look) - int64(t.looks[tick]) + int64(t.looks[last.tick])
+}
+
+// fit picks the candidate that was due nearest to a look. A clock with surplus ticks drops one that is far too early.
+func (t *timeline) fit(candidates []int32, last anchor, look uint32, surplus bool) int32 {
+	for len(candidates) > 1 && t.lateness(candidates[0], look, last)+t.lateness(candidates[1], look, last) > 0 {
+		candidates = candidates[1:]
+	}
+	if surplus && -t.lateness(candidates[0], look, last) > int64(look-last.look) {
+		return 0
+	}
+	return candidates[0]
 }
 
 // identifyLossy is identify for a run in which no clock can be trusted to have all its ticks.
@@ -110,24 +141,46 @@ func (t *timeline) align(r recording, ticks []int32, events []event) aligned {
 			a.marks[id] = make([]mark, 0, count)
 		}
 	}
-	var tick int32
-	var since uint32
-	a.reached[0] = true
-	for i := 0; i < len(r); {
+	anchors := t.anchors(r, ticks)
+	for _, each := range anchors {
+		a.reached[each.tick] = true
+	}
+	for _, s := range r {
 		// What one look shows has no order, so its ticks count only after all of it.
-		look, latest := r[i].look, int32(0)
-		for ; i < len(r) && r[i].look == look; i++ {
-			if s := r[i]; events[s.event].isChange() {
-				a.marks[s.event] = append(a.marks[s.event], mark{at(tick, look-since), s.outcome})
-			}
-			latest = max(latest, ticks[i])
+		for len(anchors) > 1 && anchors[1].look < s.look {
+			anchors = anchors[1:]
 		}
-		if latest != 0 {
-			tick, since, a.reached[latest] = latest, look, true
+		if events[s.event].isChange() {
+			a.marks[s.event] = append(a.marks[s.event], mark{at(anchors[0].tick, s.look-anchors[0].look), s.outcome})
 		}
 	}
 	for _, marks := range a.marks {
 		slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.when, b.when) })
 	}
 	return a
+}
+
+// anchors lists the latest tick of each look. Where a stretch took exactly its usual time, ticks that
+// did not show are put back: a copy of a key byte is a good clock, until two bytes are equal.
+func (t *timeline) anchors(r recording, ticks []int32) []anchor {
+	all := []anchor{{}}
+	add := func(a anchor) {
+		if last := &all[len(all)-1]; last.look == a.look && len(all) > 1 {
+			last.tick = max(last.tick, a.tick)
+		} else {
+			all = append(all, a)
+		}
+	}
+	for i, tick := range ticks {
+		if tick == 0 {
+			continue
+		}
+		if last := all[len(all)-1]; t.lateness(tick, r[i].look, last) == 0 {
+			for lost := last.tick + 1; lost < tick; lost++ {
+				add(anchor{lost, last.look + t.looks[lost] - t.looks[last.tick]})
+			}
+		}
+		add(anchor{tick, r[i].look})
+	}
+	return all
 }
