@@ -42,8 +42,10 @@ func (b *bench) eachWorkload(measure func(workload) error) (err error) {
 	return nil
 }
 
+func cpuRatio(u, base usage) string { return fmt.Sprintf("%.2fx", u.cpu.Seconds()/base.cpu.Seconds()) }
+
 func benchExec(b *bench) error {
-	b.row("guest", "qemu", "keyhole", "ratio")
+	b.row("guest", "qemu", "keyhole", "ratio", "ratio of CPU time")
 	return b.eachWorkload(func(w workload) error {
 		u, err := b.race(w.under("qemu-x86_64"), w.under(b.keyhole, "exec", "--"))
 		if err != nil {
@@ -52,7 +54,7 @@ func benchExec(b *bench) error {
 		if !bytes.Equal(u[0].stdout, u[1].stdout) {
 			return fmt.Errorf("%s: keyhole and qemu print different things", w)
 		}
-		b.row(w, u[0], u[1], against(u[1].over(u[0]), 1.5))
+		b.row(w, u[0], u[1], against(u[1].over(u[0]), 1.5), cpuRatio(u[1], u[0]))
 		return nil
 	})
 }
@@ -62,7 +64,7 @@ func benchScan(b *bench) error {
 	return b.eachWorkload(func(w workload) error {
 		u, err := b.race(w.under("valgrind", "-q"), w.scanned(b))
 		if err == nil {
-			b.row(w, u[0], u[1], against(u[1].over(u[0]), 3), fmt.Sprintf("%.2fx", u[1].cpu.Seconds()/u[0].cpu.Seconds()))
+			b.row(w, u[0], u[1], against(u[1].over(u[0]), 3), cpuRatio(u[1], u[0]))
 		}
 		return err
 	})

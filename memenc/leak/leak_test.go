@@ -216,6 +216,14 @@ func TestEchoesOfBranchesAreMarked(t *testing.T) {
 	}
 }
 
+func TestARefilledSecretVariableIsNamed(t *testing.T) {
+	c := guest(t, "refilled")
+	c.SecretSymbols = []string{"key"}
+	if s := scan(t, c, leak.Options{Runs: 1}); !strings.Contains(strings.Join(s.Warnings, ""), "key@FUNCTION") {
+		t.Errorf("warnings %q", s.Warnings)
+	}
+}
+
 func TestSavedRegisters(t *testing.T) {
 	c := guest(t, "in_register")
 	if scan(t, c, leak.Options{}).Fails() {

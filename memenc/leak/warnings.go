@@ -27,6 +27,9 @@ func (s *scanner) warnings() (warnings []string) {
 		warn("the history was full after %d instructions of run %d: later repeats of old ciphertexts may be missed "+
 			"(--history raises the limit)", s.runs[n].HistoryFullAt, n)
 	}
+	for _, name := range first.result.Rewritten {
+		warn("the secret variable %s changed during the run: if it was filled from public data, mark it as %[1]s@FUNCTION", name)
+	}
 	if first.approximate > 0 {
 		warn("instructions without a taint rule had secret inputs %d times: some findings may be about public data", first.approximate)
 	}

@@ -1,0 +1,42 @@
+package leak_test
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"keyhole/emu/linux"
+	"keyhole/internal/cc/cctest"
+	"keyhole/memenc/leak"
+	"keyhole/results"
+	"keyhole/scenarios/guests"
+)
+
+// TestKnownLeaks holds docs/known-leaks.md to the system's libraries.
+func TestKnownLeaks(t *testing.T) {
+	if os.Getenv("KEYHOLE_LONG") == "" {
+		t.Skip("set KEYHOLE_LONG=1")
+	}
+	for name, functions := range map[string][]string{
+		"openssl-ecdsa":  {"ossl_ec_scalar_mul_ladder", "BN_consttime_swap"},
+		"openssl-rsa":    {"MOD_EXP_CTIME_COPY_FROM_PREBUF"},
+		"mbedtls-x25519": {"mbedtls_mpi_safe_cond_swap"},
+		"mbedtls-ecdsa":  {"mbedtls_mpi_safe_cond_assign"},
+		"mbedtls-rsa":    {"mbedtls_ct_mpi_uint_cond_assign"},
+		"wolfssl-ecdsa":  {"sp_cond_swap_ct"},
+		"wolfssl-x25519": {"fe_cswap"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, _ := guests.Lookup(name)
+			c := linux.Config{Path: cctest.Guest(t, name, "-static"), Args: []string{"/key"}, Files: map[string][]byte{"/key": g.NewKey(1)}}
+			s := scan(t, c, leak.Options{Runs: 2})
+			for _, function := range functions {
+				if !slices.ContainsFunc(s.Findings, func(f results.Finding) bool {
+					return f.Function == function && f.Verdict == results.SecretDependent
+				}) {
+					t.Errorf("%s is not found", function)
+				}
+			}
+		})
+	}
+}
