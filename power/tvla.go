@@ -41,6 +41,8 @@ type TVLA struct {
 	Progress func(done, total int)
 	// Checkpoint is given the result so far, several times for each decade of traces.
 	Checkpoint func(*results.TVLA)
+	// Signals fills in the Signals of each test's trace.
+	Signals bool
 	// Export, if set, receives the first set.
 	Export *Export
 }
@@ -72,6 +74,9 @@ func (t TVLA) judge(ctx context.Context, advance func(r *tvlaRun, first, end int
 		}
 		if result, varies, err = r.evaluate(ctx, end, result); err != nil {
 			return nil, err
+		}
+		if t.Signals {
+			r.describeTraces(result)
 		}
 		if t.Checkpoint != nil {
 			t.Checkpoint(result)

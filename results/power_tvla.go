@@ -43,6 +43,8 @@ type TPeak struct {
 type TTrace struct {
 	Samples []int     `json:"samples"`
 	T       []float64 `json:"t"`
+	// Signals says what each point shows, if that was asked for.
+	Signals []Signal `json:"-"`
 }
 
 // A PowerLeak is a signal that leaks, at its strongest point.

@@ -32,6 +32,7 @@ func (a *Attack) run(ctx context.Context, j *job, guest subject, into *results.S
 		Key: k.input(int(k.Size)), Victims: a.Keys, Profiles: a.Profiles, Controls: a.Controls,
 		MissedSweep: a.MissedSweep, ShowKeys: a.ShowKeys, Progress: j.report,
 	}
+	j.showKeys(&o)
 	key, err := k.given(j.Scenario)
 	if err != nil {
 		return err

@@ -44,7 +44,9 @@ func (t suiteTest) reporting(j *job) power.TVLA {
 		detail.Store(fmt.Sprintf("%d of %d traces", done, total))
 		report()
 	}
+	t.Signals = j.options.Live
 	t.Checkpoint = func(r *results.TVLA) {
+		j.show(func(p *Progress) { p.TVLA = new(*r) })
 		figure.Store(new(r.TraceFigure(0)))
 		report()
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// Progress may be called often, and from any goroutine.
 	Progress func(Progress)
+	// Live adds the work in hand to Progress, test keys included. It does not change the result.
+	Live bool
 	// ExportTraces adds the power traces to Out.
 	ExportTraces bool
 	// Alone is called before a native timing. It should stop other work until release is called.
@@ -39,6 +41,11 @@ type Progress struct {
 	Name        string // of the step, such as "scan" or "defended.scan"
 	Detail      string
 	Figure      *results.Figure // of the work so far, if the step has one
+
+	// The rest is for Options.Live.
+	Sofar *results.Result // at the start of a step: the sections that are finished
+	TVLA  *results.TVLA   // the test behind Figure
+	Key   *KeyProgress    // of an attack
 }
 
 // A measurement is the table of one experiment.
@@ -154,6 +161,7 @@ func (j *job) begin(step string) {
 	j.progress.Step++
 	j.progress.Name = step
 	j.report("")
+	j.show(func(p *Progress) { p.Sofar = j.sofar() })
 }
 
 // report passes on a detail of the step under way.

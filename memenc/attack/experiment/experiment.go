@@ -47,6 +47,8 @@ type Options struct {
 	Progress func(string)
 	// Bits gets the secret as the attacker works it out, for each victim of the main attack.
 	Bits func(victim int, known attack.Partial)
+	// Scored gets the same victims' keys: before the attack with no guess, and after it with the guess.
+	Scored func(victim int, key, guess []byte)
 }
 
 type experiment struct {

@@ -94,10 +94,12 @@ func (t *trial) attackAll(ctx context.Context, victims []victim) (score results.
 	for i, v := range victims {
 		t.current = i
 		t.say("key %d of %d, %d recovered", i+1, len(victims), score.Recovered)
+		t.showScore(v, nil)
 		guess, err := t.attackOne(ctx, v)
 		if err != nil {
 			return score, nil, err
 		}
+		t.showScore(v, guess)
 		record := results.Victim{BitsRight: agreeing(guess, t.Goal.Effective(v.key), mask)}
 		if t.ShowKeys {
 			record.Key, record.Guess = hex.EncodeToString(t.Goal.Effective(v.key)), hex.EncodeToString(guess)
@@ -110,6 +112,12 @@ func (t *trial) attackAll(ctx context.Context, victims []victim) (score results.
 		each = append(each, record)
 	}
 	return score, each, nil
+}
+
+func (t *trial) showScore(v victim, guess []byte) {
+	if t.shown && t.Scored != nil {
+		t.Scored(t.current, t.Goal.Effective(v.key), guess)
+	}
 }
 
 func (t *trial) attackOne(ctx context.Context, v victim) ([]byte, error) {
