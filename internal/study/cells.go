@@ -10,6 +10,7 @@ import (
 
 	"keyhole/internal/formula"
 	"keyhole/internal/settings"
+	"keyhole/results"
 	"keyhole/results/table"
 )
 
@@ -27,15 +28,16 @@ func (s *sheet) cell(i, j int) (*table.Cell, error) {
 	c := &table.Cell{Status: planned.status(s.quick), Unit: planned.Unit, Note: cmp.Or(planned.Skip, planned.Note), Runs: slices.Concat(planned.runs...)}
 	if c.Status == table.Measured {
 		if err := s.measure(c, i, j); err != nil {
-			*c = table.Cell{Status: table.Failed, Unit: c.Unit, Note: err.Error(), Runs: c.Runs}
+			first, _, _ := strings.Cut(err.Error(), "\n") // the run's record has the rest
+			*c = table.Cell{Status: table.Failed, Unit: c.Unit, Note: first, Runs: c.Runs}
 			if gap, ok := errors.AsType[gap](err); ok {
 				c.Status, c.Note = gap.status, cmp.Or(gap.note, c.Note)
 			}
-			if c.Status == table.NotRun {
-				c.Note = ""
-			}
 			s.blame("table.columns."+s.columns[j].Name, err)
 		}
+	}
+	if c.Status == table.NotRun {
+		c.Note = ""
 	}
 	s.done[at] = c
 	return c, nil
@@ -128,9 +130,17 @@ func (s *sheet) outcome(c *table.Cell, i, j int, runs []string) error {
 	return nil
 }
 
+// finalPrefix asks for a metric under the defences if the run has any, and otherwise without.
+const finalPrefix = "final."
+
 func (s *sheet) metric(id, name string, optional bool) (formula.Value, error) {
 	if s.records == nil { // a rehearsal
 		return formula.Value{Number: 1}, nil
+	}
+	if rest, ok := strings.CutPrefix(name, finalPrefix); ok {
+		if name = rest; slices.ContainsFunc(s.records[id].Metrics, func(m results.Metric) bool { return strings.HasPrefix(m.Name, results.DefendedPrefix) }) {
+			name = results.DefendedPrefix + rest
+		}
 	}
 	var names []string
 	var found []formula.Value

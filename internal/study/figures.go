@@ -86,8 +86,8 @@ func (s *sheet) drawLines(f *results.Figure, t *table.Table, rows, columns []int
 		}
 	}
 	f.X = results.Axis{Label: s.axes[along].Key(), Log: slices.Min(xs) > 0 && slices.Max(xs) >= 100*slices.Min(xs)}
-	if len(s.axes) == 1 {
-		f.X.Label = t.Corner
+	if names := strings.Split(t.Corner, ", "); len(names) == len(s.axes) {
+		f.X.Label = names[along]
 	}
 }
 

@@ -80,6 +80,7 @@ func checkRun(s *scenarios.Scenario, metrics []string) error {
 		return err
 	}
 	for _, name := range metrics {
+		name = strings.TrimPrefix(name, finalPrefix)
 		if sections := s.Sections(); !slices.ContainsFunc(sections, func(each string) bool { return strings.HasPrefix(name, each+".") }) {
 			return formula.Mistakef("nothing in the run measures %q\nhint: its metrics start with %s", name, strings.Join(sections, ", "))
 		}

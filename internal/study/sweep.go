@@ -99,8 +99,16 @@ func rangeOf(text string) (values []any, err error) {
 	return values, nil
 }
 
+// sole lets a list of one stand for its item, since some settings take only lists.
+func sole(value any) any {
+	if list, ok := value.([]any); ok && len(list) == 1 {
+		return list[0]
+	}
+	return value
+}
+
 func labelOf(value any) string {
-	switch value := value.(type) {
+	switch value := sole(value).(type) {
 	case float64:
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case map[string]any:
@@ -114,7 +122,7 @@ func labelOf(value any) string {
 }
 
 func numberOf(value any) (float64, bool) {
-	switch value := value.(type) {
+	switch value := sole(value).(type) {
 	case int64:
 		return float64(value), true
 	case float64:
