@@ -89,7 +89,7 @@ func (c *Campaign) writeText(b *strings.Builder) {
 		counted(c.Instructions, "instruction", "instructions"), counted(c.Samples, "sample", "samples"), c.conditions())
 	if t := c.Timing; t != nil {
 		fmt.Fprintf(b, "\nTIMING LEAK: %d of %d traces take another path than the first, after\n  %s\n", t.Astray, t.Traces, t.At)
-		fmt.Fprintf(b, "They have %d to %d instructions (t = %.1f). Only the samples before that place were tested.\n", t.Fewest, t.Most, t.T)
+		fmt.Fprintf(b, "They have %d to %d instructions (t = %s). Only the samples before that place were tested.\n", t.Fewest, t.Most, tText(t.T))
 	}
 }
 

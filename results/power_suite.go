@@ -75,7 +75,7 @@ func (s *TVLASuite) WriteText(w io.Writer, full bool) error {
 			} else if test.Points > 0 {
 				verdict = fmt.Sprintf("leaks from %d", test.foundAt(of.Threshold))
 			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%.1f\t%s\t%s\n", cells, title, of.Traces, test.last().MaxT, test.last().ConfirmedT, verdict, claim)
+			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", cells, title, of.Traces, tText(test.last().MaxT), tText(test.last().ConfirmedT), verdict, claim)
 			cells, claim = "\t\t", ""
 		}
 		for i, test := range t.Tests {

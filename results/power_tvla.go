@@ -3,6 +3,7 @@ package results
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -66,6 +67,15 @@ func (t *TVLA) Leaks() bool {
 
 // Inconclusive reports a test that finds nothing even with the masks off.
 func (t *TVLA) Inconclusive() bool { return !t.Leaks() && t.Control != nil && !t.Control.Leaks() }
+
+// tText shows as infinite what stands for a difference without variance.
+func tText(t float64) string {
+	const certain = 1e6
+	if math.Abs(t) >= certain {
+		return strings.TrimPrefix(fmt.Sprint(math.Inf(int(t))), "+")
+	}
+	return fmt.Sprintf("%.1f", t)
+}
 
 func (t *TTest) last() TPeak { return t.Growth[len(t.Growth)-1] }
 
@@ -146,7 +156,7 @@ func (t *TVLA) writeText(b *strings.Builder, full bool) {
 	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  test\tmax |t|\tin both sets\tverdict")
 	for _, test := range t.Tests {
-		fmt.Fprintf(table, "  %s\t%.1f\t%.1f\t%s\n", test.title(), test.last().MaxT, test.last().ConfirmedT, test.verdict(t.Threshold))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", test.title(), tText(test.last().MaxT), tText(test.last().ConfirmedT), test.verdict(t.Threshold))
 	}
 	if c := t.Control; c != nil {
 		first := &c.Tests[0]
@@ -154,7 +164,7 @@ func (t *TVLA) writeText(b *strings.Builder, full bool) {
 		if !c.Leaks() {
 			verdict = "no leak"
 		}
-		fmt.Fprintf(table, "  control: masks off\t%.1f\t%.1f\t%s\n", first.last().MaxT, first.last().ConfirmedT, verdict)
+		fmt.Fprintf(table, "  control: masks off\t%s\t%s\t%s\n", tText(first.last().MaxT), tText(first.last().ConfirmedT), verdict)
 	}
 	_ = table.Flush() // into memory
 	if t.Inconclusive() {
@@ -182,7 +192,7 @@ func (t *TTest) writeLeaks(b *strings.Builder, full bool) {
 			continue
 		}
 		lines, shown = append(lines, leak.line()), shown+1
-		fmt.Fprintf(b, "  t = %6.1f  %s\n", leak.T, leak.Signal)
+		fmt.Fprintf(b, "  t = %6s  %s\n", tText(leak.T), leak.Signal)
 		if leak.With != nil {
 			fmt.Fprintf(b, "        with  %s\n", leak.With)
 		}

@@ -23,7 +23,7 @@ type Masking struct {
 	PairTraces  int     `toml:"pair_traces" default:"10000" min:"50" max:"1000000000" help:"The traces of each set, in the tests of pairs."`
 	Window      int     `toml:"window" default:"48" min:"1" max:"65536" help:"How far apart the samples of a pair may be."`
 	Noise       float64 `toml:"noise" min:"0" max:"100" help:"The standard deviation of Gaussian noise, in bits."`
-	ThirdOrder  int     `toml:"third_order_traces" default:"100000" min:"0" max:"1000000000" help:"The traces of each set, in the third-order test of masking order 2. 0 leaves it out."`
+	ThirdOrder  int     `toml:"third_order_traces" default:"50000" min:"0" max:"1000000000" help:"The traces of each set, in the third-order test of three shares. 0 leaves it out."`
 	OtherModels bool    `toml:"other_models" default:"true" help:"Also test under Hamming distance and ciphertext collisions, of which nothing is claimed."`
 }
 

@@ -115,7 +115,7 @@ func (x *RLWECycles) check(s *Scenario) error {
 	return s.places.Blame("rlwe_cycles.board", x.Board.Validate())
 }
 
-// run leaves the inputs at zero: the operations run the same instructions, at the same addresses, for all data.
+// run leaves the inputs at zero: the operations run the same instructions for all data.
 func (x *RLWECycles) run(ctx context.Context, j *job, _ subject, into *results.Stage) error {
 	path, err := rlwe.Build(ctx, rlwe.Leon3)
 	if err != nil {
