@@ -87,6 +87,9 @@ func readSet(path string) (*table.Set, error) {
 			path = filepath.Join(path, name)
 		}
 	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s has neither %s nor %s", path, table.RecordFile, scenarios.ResultFile)
+	}
 	data, err := readRecord(path)
 	if err != nil {
 		return nil, err

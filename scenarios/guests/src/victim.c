@@ -63,20 +63,16 @@ static _Noreturn void serve(void) {
   }
 }
 
-#ifndef NO_RECOVERY
 /* Like a server that restarts its worker, it outlives a faulting read. */
 static void recover(int number, siginfo_t *info, void *context) {
   answer(request.length, info->si_code);
   serve();
 }
-#endif
 
 int main(void) {
   inbox = mmap((void *)INBOX, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   if (inbox == MAP_FAILED) return 1;
   inbox->notify = notify;
-#ifndef NO_RECOVERY /* hardening refuses a program with handlers */
   sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO | SA_NODEFER}, NULL);
-#endif
   serve();
 }
