@@ -148,7 +148,7 @@ func (x *ISR) apply(_ context.Context, j *job, guest subject, into *results.Defe
 	if err != nil {
 		return guest, err
 	}
-	if c.Returns && j.hardensSPARC(img) {
+	if c.Returns && j.Defence.Harden != nil && img.ELF.Machine == elf.EM_SPARC {
 		return guest, j.errorf("defence.isr.returns", "a hardened Leon3 program computes with its return addresses, so they cannot be encrypted")
 	}
 	size.ConcealedBytes = size.CodeBytes
@@ -175,10 +175,6 @@ func (s *Scenario) concealmentFlags() []string {
 	return nil
 }
 
-func (s *Scenario) hardensSPARC(img *image.Image) bool {
-	return s.Defence.Harden != nil && img.ELF.Machine == elf.EM_SPARC
-}
-
 // concealable measures the program's code, and how much of it has pages to itself.
 func (g subject) concealable() (img *image.Image, size results.ConcealedText, err error) {
 	if img, err = g.image(); err != nil {
@@ -201,11 +197,8 @@ type MPK struct{}
 
 func (*MPK) check(s *Scenario) error { return refuseTime(s, "defence.mpk") }
 
-func (*MPK) apply(_ context.Context, j *job, guest subject, into *results.Defences) (subject, error) {
-	img, size, err := guest.concealable()
-	if err == nil && j.hardensSPARC(img) {
-		err = j.errorf("defence.mpk", "a hardened Leon3 program reads its text as it starts, so that cannot be execute-only\nhint: use defence.isr")
-	}
+func (*MPK) apply(_ context.Context, _ *job, guest subject, into *results.Defences) (subject, error) {
+	_, size, err := guest.concealable()
 	into.MPK = &results.MPK{ConcealedText: size}
 	guest.Machine.ExecuteOnly, guest.withoutKey.Machine.ExecuteOnly = true, true
 	return guest, err
