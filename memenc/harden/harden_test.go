@@ -64,12 +64,15 @@ func TestOnlySmallMasksCollide(t *testing.T) {
 	path := cctest.Build(t, `#include "secret.h"
 static unsigned char key[32];
 static volatile struct __attribute__((packed, aligned(16))) { unsigned char byte, gap[14]; unsigned long straddles; } cell;
+static void one(void) {}
+void (*choices[])(void) = {one, one};
 __attribute__((noinline)) void put(int i) { cell.byte = key[i % 32] & 1; }
 __attribute__((noinline)) void put_across(int i) { cell.straddles = key[i % 32] & 1; }
 int main(int argc, char **argv) {
   read_key(argv[1], key, 32);
   for (int i = 0; i < 500; i++) put(i);
   for (int i = 0; i < 500; i++) put_across(i);
+  for (int i = 0; i < 50; i++) choices[key[i % 32] & 1]();
   publish(key, 32);
 }`, "-static")
 	for n := range 4 {

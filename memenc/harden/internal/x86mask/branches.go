@@ -75,7 +75,7 @@ func (t *translator) jumpOrCall() {
 		} else {
 			t.loadVector(valueReg, target)
 		}
-		t.lookUp(control(targetAt, 8))
+		t.setTarget()
 	}
 	if t.node.flow == calls {
 		slot := at(zydis.RSP, -8, 8)
@@ -95,14 +95,22 @@ func (t *translator) jumpOrCall() {
 	t.startAfresh()
 }
 
-// lookUp writes the new address for the one in valueReg. An address that is new already stays as it is.
-func (t *translator) lookUp(to operand) {
+// setTarget prepares a branch to the address in valueReg. The CPU needs it plain, and
+// a secret may have chosen it, so the rest of its block gets fresh bytes.
+func (t *translator) setTarget() {
+	t.step()
+	t.lookUp()
+	t.op("punpcklqdq", r(tempReg), r(maskReg))
+	t.op("movaps", control(targetAt, 16), r(tempReg))
+}
+
+// lookUp puts the new address for the one in valueReg in tempReg. An address that is new already stays as it is.
+func (t *translator) lookUp() {
 	x := t.take()
 	t.fromVector(x, valueReg, 4)
 	t.op("movsxd", r(x), operand{Kind: zydis.Memory, Segment: zydis.GS, Index: x, Scale: 4, Value: tableAt, Size: 4})
 	t.op("movq", r(tempReg), r(x))
 	t.op("paddq", r(tempReg), r(valueReg))
-	t.op("movq", to, r(tempReg))
 	t.busy &^= setOf(x)
 }
 
@@ -128,12 +136,13 @@ func (t *translator) indirectReturn(dropped int64) {
 	slot := at(zydis.RSP, 0, 8)
 	t.loadVector(valueReg, slot)
 	if !t.transparent && dropped == 0 { // a real ret keeps the CPU's own stack of returns in step
-		t.lookUp(slot)
+		t.lookUp()
+		t.op("movq", slot, r(tempReg))
 		t.release()
 		t.op("ret")
 		return
 	}
-	t.lookUp(control(targetAt, 8))
+	t.setTarget()
 	t.release()
 	t.add(zydis.RSP, 8+dropped)
 	t.op("jmp", control(targetAt, 8))

@@ -132,6 +132,9 @@ func (w *rewriter) addCode(context.Context) error {
 	}
 	w.file.Add(codeSection, h.Self, elf.PF_R|elf.PF_X, segment)
 	w.file.Put(h.Self, h)
+	// Declared as data, these stay readable under ISR and execute-only text.
+	w.symbols = append(w.symbols, image.Symbol{Name: "masked.header", Addr: h.Self, Size: codeAt},
+		image.Symbol{Name: "masked.table", Addr: h.Table, Size: h.End - h.Table})
 	return nil
 }
 
