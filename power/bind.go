@@ -89,14 +89,14 @@ func (d *device) claim(p part) error {
 }
 
 // writeInputs draws the inputs of a trace, and puts them in memory.
-func (d *device) writeInputs(id traceID) error {
+func (d *device) writeInputs(id traceID, write func(addr uint64, data []byte) error) error {
 	d.values.start(d.seed, id, forValues)
 	d.masks.start(d.seed, id, forMasks)
 	for _, b := range d.inputs {
 		b.fill(b.value, b.shares, id.fixed, d.values, d.masks)
 		for _, p := range b.parts {
 			if !p.byValue() {
-				if err := d.probe.Write(p.addr, p.data); err != nil {
+				if err := write(p.addr, p.data); err != nil {
 					return err
 				}
 			}

@@ -148,7 +148,7 @@ func (r *cpaRun) take(ctx context.Context, w *worker, b batch) error {
 	for index := b.first; index < b.end; index++ {
 		trace, err := r.record(ctx, w, index-b.first, traceID{set: b.set, index: index})
 		if err == nil && b.set != 0 {
-			err = w.writeInputs(traceID{index: index})
+			err = w.writeInputs(traceID{index: index}, w.probe.Write)
 		}
 		if err != nil {
 			return err

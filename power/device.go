@@ -125,6 +125,11 @@ func (d *device) setUp(ctx context.Context, t Target, l Leakage) (err error) {
 		}
 		d.inputs = append(d.inputs, b)
 	}
+	if t.WarmUp {
+		if err := d.warmUp(ctx); err != nil {
+			return fmt.Errorf("warming up: %w", err)
+		}
+	}
 	d.probe, err = d.m.Probe(emu.ProbeConfig{
 		Addresses: slices.Contains(l.Sources, Addresses), Blocks: l.Model == Collision,
 		Signals: func(s []emu.Signal) { d.signals(s) }, Entropy: d.entropy, Refuse: d.refuse,
@@ -144,6 +149,17 @@ func (d *device) runToStart(ctx context.Context, name string) error {
 		return err
 	}
 	return d.process.RunTo(ctx, addr)
+}
+
+// warmUp uses inputs that no trace has.
+func (d *device) warmUp(ctx context.Context) error {
+	err := d.writeInputs(traceID{set: -1}, d.m.Write)
+	for _, c := range d.calls {
+		if d.passArguments(); err == nil {
+			_, err = d.process.Call(ctx, c.addr)
+		}
+	}
+	return err
 }
 
 func (d *device) close() {
@@ -168,7 +184,7 @@ func (d *device) refuse(in *emu.Instr) error {
 // trace runs the target from the snapshot, and gives the signals of its function to d.signals.
 func (d *device) trace(ctx context.Context, id traceID) (instructions int, err error) {
 	d.probe.Restore()
-	if err := d.writeInputs(id); err != nil {
+	if err := d.writeInputs(id, d.probe.Write); err != nil {
 		return 0, err
 	}
 	for i, c := range d.calls {
@@ -216,7 +232,7 @@ func (d *device) systemCall() error {
 	m := d.m
 	if number := m.Reg(d.syscallNumber); number != d.getrandom {
 		return fmt.Errorf("system call %d, at %s: a traced function may only call getrandom\n"+
-			"hint: set start to a function that the program calls after its set-up", number, m.Where(m.PC()))
+			"hint: if only its first call needs this, as for a heap, set warm_up", number, m.Where(m.PC()))
 	}
 	data := make([]byte, min(m.Reg(m.Arch.Args[1]), maxInputBytes))
 	d.entropy(data)

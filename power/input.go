@@ -36,7 +36,7 @@ type Input struct {
 	At          []string `toml:"at" help:"Where it goes: a variable (name or name+offset), an argument (arg1 to arg6), or a new buffer that an argument points to (*arg1). One place, or one for each share. The default is the variable with the input's name."`
 	Kind        Kind     `toml:"kind" enum:"fixed-vs-random,fixed,random,masks" help:"How it changes between traces. The default is fixed-vs-random, which is what TVLA tests. masks is a pool of randomness, or the state of a generator."`
 	Count       int      `toml:"count" min:"1" max:"67108864" help:"Its elements. The default is as many as the value has, or else as fill the variable."`
-	Width       int      `toml:"width" min:"1" max:"8" help:"The bytes of an element, in the guest's byte order. The default is 1; an argument must state it."`
+	Width       int      `toml:"width" min:"1" max:"8" help:"The bytes of an element, in the guest's byte order. The default is 1; an argument and a sum must state it."`
 	Modulus     uint64   `toml:"modulus" min:"2" help:"Elements and their shares lie below this."`
 	Hex         string   `toml:"hex" help:"The fixed value, as bytes in memory. The default is zeros for fixed-vs-random, and drawn from the seed for fixed."`
 	Numbers     []uint64 `toml:"numbers" help:"The fixed value as elements. One number stands for all."`
@@ -85,6 +85,8 @@ func (in Input) validate(hasWidth bool) error {
 		return fmt.Errorf("the modulus %d does not fit in a width of %d bytes", in.Modulus, in.Width)
 	case in.Shares > 1 && in.Sharing == XOR && in.Modulus&(in.Modulus-1) != 0:
 		return errors.New("xor shares need a modulus that is a power of two\nhint: set sharing = \"sum\"")
+	case in.Sharing == Sum && !hasWidth:
+		return errors.New("shares of a sum need a width")
 	case in.Hex != "" && len(in.Numbers) > 0:
 		return errors.New("it has both hex and numbers")
 	case valued && (in.Kind == Random || in.Kind == Masks):

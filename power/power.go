@@ -21,6 +21,8 @@ type Target struct {
 	Function string
 	Prepare  []string // are called before each trace, with the same arguments, and are not traced
 	Inputs   []Input
+	// WarmUp makes the calls once before the snapshot, with all system calls, so that they can set up a heap or the like.
+	WarmUp bool
 	// MasksOff zeroes every mask, all shares but the first, getrandom and rdrand.
 	MasksOff bool
 }

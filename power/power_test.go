@@ -17,6 +17,7 @@ import (
 	"keyhole/emu/linux"
 	"keyhole/internal/cc"
 	"keyhole/internal/cc/cctest"
+	"keyhole/isr"
 	"keyhole/results"
 	"keyhole/scenarios/guests/leon3"
 )
@@ -89,6 +90,41 @@ func TestEachOrderNeedsAllShares(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCollisions(t *testing.T) {
+	eachISA(t, func(t *testing.T, guest linux.Config) {
+		test := tvla(guest, "overwrite", 2)
+		test.Leakage.Model, test.Traces, test.Target.Inputs[0].Modulus = Collision, 100, 0
+		r := must(test.Run(t.Context()))
+		if leaks := r.Tests[0].Leaks; r.Samples != 2 || len(leaks) != 1 || leaks[0].Sample != 1 || leaks[0].T <= 0 {
+			t.Errorf("%d samples leak at %+v", r.Samples, leaks)
+		}
+	})
+}
+
+func TestUnderISR(t *testing.T) {
+	eachISA(t, func(t *testing.T, guest linux.Config) {
+		guest.Machine.ISR = isr.Config{Mode: isr.AES, Returns: true}.Hardware()
+		test := tvla(guest, "branch", 1)
+		if test.Traces = 100; must(test.Run(t.Context())).Timing.At.Line != lineOf("/* the branch */") {
+			t.Error("the branch was not found")
+		}
+	})
+}
+
+func TestNoise(t *testing.T) {
+	trace, r := make([]int16, 200_001), newStream(false)
+	newNoise(40).add(trace, r)
+	var m [5]float64
+	for _, x := range trace {
+		for k := range m {
+			m[k] += math.Pow(float64(x)/40, float64(k)) / float64(len(trace))
+		}
+	}
+	if math.Abs(m[1]) > 0.01 || math.Abs(m[2]-1) > 0.01 || math.Abs(m[3]) > 0.03 || math.Abs(m[4]-3) > 0.08 {
+		t.Errorf("the moments are %.3f", m)
+	}
 }
 
 func TestSourcesOfRandomness(t *testing.T) {
@@ -179,7 +215,9 @@ func TestEveryTraceStartsFromTheSnapshot(t *testing.T) {
 	eachISA(t, func(t *testing.T, guest linux.Config) {
 		started, prepared := tvla(guest, "needs_set_up", 1), tvla(guest, "needs_set_up", 1)
 		started.Target.Start, prepared.Target.Prepare = "needs_set_up", []string{"set_up"}
-		for _, test := range []TVLA{tvla(guest, "once", 1), started, prepared} {
+		warmed := tvla(guest, "allocate", 1)
+		warmed.Target.WarmUp, warmed.Target.Inputs[0].At = true, []string{"*arg1"}
+		for _, test := range []TVLA{tvla(guest, "once", 1), started, prepared, warmed} {
 			if test.Traces = 200; !must(test.Run(t.Context())).Leaks() {
 				t.Errorf("%+v does not leak", test.Target)
 			}

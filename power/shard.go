@@ -25,7 +25,7 @@ type shardHeader struct {
 
 func (r *tvlaRun) header(index, count int) shardHeader {
 	h := fnv.New64a()
-	fmt.Fprint(h, r.Traces, r.Order, r.Window, r.leakage, r.target.Inputs, r.target.Prepare, r.target.MasksOff, r.target.Guest.Machine.Seed)
+	fmt.Fprint(h, r.Traces, r.Order, r.Window, r.leakage, r.target.Inputs, r.target.Prepare, r.target.WarmUp, r.target.MasksOff, r.target.Guest.Machine.Seed)
 	_ = binary.Write(h, binary.LittleEndian, r.tags) // a hash takes everything
 	return shardHeader{shardVersion, index, count, h.Sum64()}
 }

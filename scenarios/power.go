@@ -14,6 +14,7 @@ type Power struct {
 	Function string        `toml:"function" help:"The function to trace."`
 	Prepare  []string      `toml:"prepare" help:"Functions to call before each trace, with the same arguments. They are not traced."`
 	Start    string        `toml:"start" help:"The program runs once, until it calls this function, and every trace begins from that state. The default is main."`
+	WarmUp   bool          `toml:"warm_up" help:"Make the calls once before the snapshot, with all system calls, so that they can set up a heap or the like."`
 	Inputs   []power.Input `toml:"inputs" help:"What is written before each trace: a table for each input, such as [power.inputs.key]."`
 	MasksOff bool          `toml:"masks_off" help:"Zero the masks, all shares but the first, getrandom and rdrand."`
 
@@ -49,7 +50,9 @@ func (s *Scenario) needPower(key string) error {
 }
 
 func (p *Power) target(guest subject) power.Target {
-	return power.Target{Guest: guest.Config, Start: p.Start, Function: p.Function, Prepare: p.Prepare, Inputs: p.Inputs, MasksOff: p.MasksOff}
+	return power.Target{
+		Guest: guest.Config, Start: p.Start, Function: p.Function, Prepare: p.Prepare, WarmUp: p.WarmUp, Inputs: p.Inputs, MasksOff: p.MasksOff,
+	}
 }
 
 func (p *Power) leakage() power.Leakage {

@@ -1,5 +1,6 @@
 /* Small functions for the probe, on both instruction sets. */
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -16,6 +17,11 @@ ENTRY arguments(uint32_t value, volatile uint16_t *shares) { out[0] = value, out
 /* Each share stands alone, but they follow each other. */
 ENTRY copy_shares(void) {
   for (int i = 0; i < 3; i++) out[i] = in[i];
+}
+
+ENTRY overwrite(void) {
+  out[0] = in[0];
+  out[0] = in[1];
 }
 
 ENTRY refresh(void) {
@@ -45,6 +51,12 @@ ENTRY set_up(void) { offset = 77; }
 ENTRY needs_set_up(void) {
   if (offset != 77) __builtin_trap();
   out[0] = in[0];
+}
+
+ENTRY allocate(volatile uint32_t *from) {
+  volatile uint32_t *room = malloc(100);
+  *room = *from;
+  free((void *)room);
 }
 
 ENTRY crash(void) { *(volatile uint32_t *)(uintptr_t)(in[0] & 4) = 1; }
