@@ -6,6 +6,8 @@ import (
 	"image/color"
 	"io"
 	"math"
+	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -48,6 +50,7 @@ const (
 	figureWidth     = 16 * vg.Centimeter
 	figureHeight    = 10 * vg.Centimeter
 	maxMarkedPoints = 40
+	widerFont       = 1.15 // leaves room for a viewer that has none of our fonts
 )
 
 // Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -58,7 +61,13 @@ var seriesColours = []color.RGBA{
 
 // WriteSVG renders the figure as SVG.
 func (f Figure) WriteSVG(w io.Writer) error {
-	return f.render(w, vgsvg.New(figureWidth, figureHeight))
+	var svg strings.Builder
+	if err := f.render(&svg, vgsvg.New(figureWidth, figureHeight)); err != nil {
+		return err
+	}
+	// The font is not embedded, so name others with its widths.
+	_, err := io.WriteString(w, strings.ReplaceAll(svg.String(), "font-family:Liberation Sans", "font-family:Liberation Sans,Arial,Helvetica,sans-serif"))
+	return err
 }
 
 // WritePDF renders the figure as PDF, with its fonts embedded.
@@ -76,7 +85,10 @@ func (f Figure) render(w io.Writer, canvas vg.CanvasWriterTo) error {
 	// The legend stands beside the plot, where it hides no data.
 	legend := p.Legend
 	p.Legend = plot.NewLegend()
-	width := min(legend.Rectangle(area).Size().X, figureWidth/2)
+	width := min(legend.Rectangle(area).Size().X*widerFont, figureWidth/2)
+	if need, room := p.Title.TextStyle.Width(p.Title.Text)*widerFont, area.Size().X-width; need > room {
+		p.Title.TextStyle.Font.Size *= max(room/need, 0.6)
+	}
 	p.Draw(draw.Crop(area, 0, -width-margin, 0, 0))
 	legend.Draw(draw.Crop(area, area.Size().X-width, 0, 0, -4*margin))
 	_, err = canvas.WriteTo(w)
@@ -87,7 +99,10 @@ func (f Figure) plot() (*plot.Plot, error) {
 	p := plot.New()
 	p.Title.Text = Printable(f.Title)
 	p.Legend.Top, p.Legend.Left = true, true
-	p.Legend.TextStyle.Font.Size = 10
+	p.Legend.TextStyle.Font.Size, p.Legend.Padding, p.Title.Padding = 9, 3, 6
+	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.Legend.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
+		style.Font.Variant = "Sans"
+	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 225}, color.Gray{Y: 225}
 	p.Add(grid)
@@ -130,9 +145,20 @@ func (a Axis) apply(axis *plot.Axis, rules []float64) error {
 		if axis.Min == axis.Max {
 			axis.Min, axis.Max = axis.Min/2, axis.Max*2
 		}
-		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(logTicks)
 	}
 	return nil
+}
+
+// logTicks also labels 2 and 5 times a power of ten, if the axis spans few powers.
+func logTicks(low, high float64) []plot.Tick {
+	ticks := plot.LogTicks{Prec: -1}.Ticks(low, high)
+	for i, tick := range ticks {
+		if digit := strconv.FormatFloat(tick.Value, 'e', 0, 64)[0]; high < 100*low && (digit == '2' || digit == '5') {
+			ticks[i].Label = strconv.FormatFloat(tick.Value, 'g', 6, 64)
+		}
+	}
+	return ticks
 }
 
 func (s Series) check() error {

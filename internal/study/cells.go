@@ -90,11 +90,33 @@ func (s *sheet) measure(c *table.Cell, i, j int) error {
 		}
 		bySeed = append(bySeed, value)
 	}
-	c.Value, c.Interval = new(mean(bySeed)), confidence(bySeed)
+	c.Value, s.bySeed[c] = new(mean(bySeed)), bySeed
 	if len(c.Runs) == 1 && len(planned.show.Metrics) == 1 {
 		c.Interval = s.ownInterval(planned.show, i, j, c.Runs[0])
 	}
 	return nil
+}
+
+// addIntervals goes by column, since only a whole one tells successes from a quantity that happens to be 1.
+func (s *sheet) addIntervals() {
+	groups := map[int][]*table.Cell{}
+	for at, c := range s.done {
+		group := at[1]
+		if s.metricsAreRows {
+			group = at[0]
+		}
+		groups[group] = append(groups[group], c)
+	}
+	for _, cells := range groups {
+		binary := !slices.ContainsFunc(cells, func(c *table.Cell) bool {
+			return slices.ContainsFunc(s.bySeed[c], func(x float64) bool { return x != 0 && x != 1 })
+		})
+		for _, c := range cells {
+			if len(s.bySeed[c]) > 1 {
+				c.Interval = confidence(s.bySeed[c], binary)
+			}
+		}
+	}
 }
 
 // ownInterval puts the metric's own bounds, if it has them, through the formula.

@@ -19,7 +19,7 @@ func (s *sheet) addFigures(t *table.Table) {
 	wanted := s.layout.Figures
 	if along := s.numericAxis(); wanted == nil && along >= 0 && len(s.axes[along].values) > 1 {
 		for _, name := range t.Columns[:min(len(t.Columns), maxDefaultFigures)] {
-			wanted = append(wanted, scenarios.TableFigure{Name: name, Rows: "*", Columns: name, Label: name})
+			wanted = append(wanted, scenarios.TableFigure{Name: name, Title: t.Name, Rows: "*", Columns: name, Label: name})
 		}
 	}
 	for _, w := range wanted {
@@ -139,7 +139,9 @@ func (s *sheet) overlay(f *results.Figure, w scenarios.TableFigure, t *table.Tab
 					plot(f, strings.Join(words, ", "), each.X[k], &each.Y[k], nil)
 				}
 			}
-			f.X, f.Y.Label = own[n].X, cmp.Or(w.Label, own[n].Y.Label)
+			if f.X, f.Y.Label = own[n].X, cmp.Or(w.Label, own[n].Y.Label); !w.Log {
+				f.Y.Include = own[n].Y.Include
+			}
 			if f.Rules == nil {
 				f.Rules = own[n].Rules
 			}

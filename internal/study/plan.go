@@ -169,8 +169,11 @@ func overlay(under, over scenarios.TablePart) scenarios.TablePart {
 	}
 }
 
-// matches compares a name with a pattern in which * stands for any text.
+// matches compares a name with a pattern in which * stands for any text, and a leading ! for all other names.
 func matches(pattern, name string) bool {
+	if rest, ok := strings.CutPrefix(pattern, "!"); ok && pattern != name {
+		return !matches(rest, name)
+	}
 	if !strings.Contains(pattern, "*") {
 		return pattern == name
 	}

@@ -61,7 +61,7 @@ func (s *sheet) choose(rowPattern, columnPattern string) (rows, columns []int, e
 		}
 		return nil, nil, err
 	}
-	if strings.Contains(rowPattern, "*") {
+	if strings.ContainsAny(rowPattern, "*!") {
 		if rows = slices.DeleteFunc(rows, func(i int) bool { return s.rows[i].Summary }); len(rows) == 0 {
 			return nil, nil, formula.Mistakef("%q matches only summaries", rowPattern)
 		}

@@ -17,10 +17,12 @@ import (
 // A sheet is a plan being filled in.
 type sheet struct {
 	Plan
-	records   map[string]batch.Record // nil in a rehearsal
-	published map[[2]int]*table.Published
-	done      map[[2]int]*table.Cell // nil while it is being computed
-	mistake   error                  // the first
+	records        map[string]batch.Record // nil in a rehearsal
+	published      map[[2]int]*table.Published
+	done           map[[2]int]*table.Cell // nil while it is being computed
+	bySeed         map[*table.Cell][]float64
+	metricsAreRows bool
+	mistake        error // the first
 }
 
 // rehearse fills the table with made-up metrics, to find wrong names before the runs and not after.
@@ -44,6 +46,7 @@ func (p *Plan) Table(records map[string]batch.Record, published Published) (tabl
 
 func (p *Plan) newSheet(records map[string]batch.Record) *sheet {
 	s := &sheet{Plan: *p, records: records, published: map[[2]int]*table.Published{}, done: map[[2]int]*table.Cell{}}
+	s.bySeed = map[*table.Cell][]float64{}
 	if p.byMetric() {
 		s.spreadMetrics()
 	}
@@ -74,7 +77,7 @@ func (s *sheet) spreadMetrics() {
 		return c
 	}
 	if s.cells, s.columns = nil, nil; len(s.axes) == 0 && len(s.layout.Rows) == 0 {
-		s.rows, s.columns = nil, []scenarios.TablePart{{Name: "value"}}
+		s.rows, s.columns, s.metricsAreRows = nil, []scenarios.TablePart{{Name: "value"}}, true
 		for _, name := range names {
 			s.rows, s.cells = append(s.rows, row{TablePart: scenarios.TablePart{Name: name}}), append(s.cells, []cell{with(planned[0][0], name)})
 		}
@@ -110,10 +113,16 @@ func (s *sheet) fill() table.Table {
 		Name: s.source.Name, Title: cmp.Or(s.layout.Title, strings.TrimSuffix(summary, "."), s.source.Name),
 		Description: strings.TrimSpace(rest), Corner: cmp.Or(s.layout.Corner, s.axisNames()), Repeats: s.source.Repeats, Columns: s.columnNames(),
 	}
+	for i := range s.rows {
+		for j := range s.columns {
+			_, _ = s.cell(i, j) // which fails only for a cell that is under way
+		}
+	}
+	s.addIntervals()
 	for i, r := range s.rows {
 		line := table.Row{Name: r.Name, Summary: r.Summary}
 		for j := range s.columns {
-			c, _ := s.cell(i, j) // none is under way here
+			c := s.done[[2]int{i, j}]
 			if c.Published = s.published[[2]int{i, j}]; c.Published == nil && s.layout.Paper && !s.cells[i][j].Ours && s.cells[i][j].Skip == "" {
 				c.Published = new(table.Published)
 			}

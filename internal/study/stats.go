@@ -47,12 +47,9 @@ func finite(x float64) (float64, error) {
 
 // confidence is the 95% interval of the mean: Student's, or Wilson's for zeros
 // and ones, where Student's would take five successes for certainty.
-func confidence(xs []float64) *table.Interval {
-	if len(xs) < 2 {
-		return nil
-	}
+func confidence(xs []float64, binary bool) *table.Interval {
 	n, m := float64(len(xs)), mean(xs)
-	if !slices.ContainsFunc(xs, func(x float64) bool { return x != 0 && x != 1 }) {
+	if binary {
 		const z = 1.959963984540054
 		centre, spread, scale := m+z*z/(2*n), z*math.Sqrt(m*(1-m)/n+z*z/(4*n*n)), 1+z*z/n
 		round := func(x float64) float64 { return math.Abs(math.Round(x*1e12) / 1e12) }

@@ -167,7 +167,7 @@ print(*stats.binomtest(3, 4).proportion_ci(method="wilson"))`).CombinedOutput()
 	for _, xs := range [][]float64{long[:2], long[:5], long, {1, 0, 1, 1}} {
 		var want table.Interval
 		_, err := fmt.Fscan(reference, &want.Low, &want.High)
-		if got := confidence(xs); err != nil || math.Abs(got.Low-want.Low)+math.Abs(got.High-want.High) > 1e-6 {
+		if got := confidence(xs, len(xs) == 4); err != nil || math.Abs(got.Low-want.Low)+math.Abs(got.High-want.High) > 1e-6 {
 			t.Errorf("%d values gave %v, want %v (%v)", len(xs), got, want, err)
 		}
 	}
