@@ -118,7 +118,7 @@ func labelOf(value any) string {
 		}
 		return strings.Join(words, " ")
 	}
-	return fmt.Sprint(value)
+	return fmt.Sprint(sole(value))
 }
 
 func numberOf(value any) (float64, bool) {
