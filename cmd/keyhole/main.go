@@ -26,6 +26,7 @@ type commands struct {
 	Vault      vaultCommand      `cmd:"" help:"Keep keys in concealed instructions (iVault)."`
 	Run        runCommand        `cmd:"" help:"Run scenarios: TOML files or built-in names."`
 	Tables     tablesCommand     `cmd:"" help:"Reproduce the papers' tables and figures, or make your own."`
+	Tui        tuiCommand        `cmd:"" help:"Explore in the terminal: watch a key leak, step by step."`
 	Merge      mergeCommand      `cmd:"" help:"Join the shards of a sweep, of tables or of a trace campaign."`
 	Diff       diffCommand       `cmd:"" help:"Compare two sets of results."`
 	Render     renderCommand     `cmd:"" help:"Turn a JSON record into the other formats."`

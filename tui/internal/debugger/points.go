@@ -1,0 +1,75 @@
+package debugger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Point is a breakpoint, or with a Size a watchpoint on writes.
+type Point struct {
+	Name       string
+	Addr, Size uint64
+}
+
+func (s *Session) pointAt(e *event) string {
+	for _, p := range s.points {
+		if p.Size == 0 && e.kind == executes && e.pc() == p.Addr {
+			return "breakpoint " + p.Name
+		} else if p.Size > 0 && e.kind == writes && e.addr < p.Addr+p.Size && p.Addr < e.addr+e.size {
+			return "watchpoint " + p.Name
+		}
+	}
+	return ""
+}
+
+// Resolve reads an address: a symbol, a register or a number in hex, perhaps with +OFFSET.
+// The size is that of a whole symbol, and otherwise 0.
+func (s *Session) Resolve(text string) (addr, size uint64, err error) {
+	name, after, hasOffset := strings.Cut(text, "+")
+	var offset uint64
+	if name = strings.TrimSpace(name); hasOffset {
+		if offset, err = strconv.ParseUint(strings.TrimSpace(after), 0, 64); err != nil {
+			return 0, 0, fmt.Errorf("the offset %q is no number", after)
+		}
+	}
+	if addr, size, ok := s.process.Lookup(name); ok && hasOffset {
+		return addr + offset, 0, nil
+	} else if ok {
+		return addr, size, nil
+	}
+	for _, r := range s.now().registers {
+		if strings.EqualFold(r.Name, strings.TrimLeft(name, "$%")) && len(r.Value) <= 8 {
+			return r.word() + offset, 0, nil
+		}
+	}
+	if addr, err = strconv.ParseUint(strings.TrimPrefix(strings.ToLower(name), "0x"), 16, 64); err == nil {
+		return addr + offset, 0, nil
+	}
+	hint := "give a symbol, a register or an address in hex"
+	if s.process.Result().Interpreter != nil {
+		hint = "a library's symbols are known once it is loaded, as at main"
+	}
+	return 0, 0, fmt.Errorf("no symbol is named %q\nhint: %s", name, hint)
+}
+
+// Toggle sets a breakpoint or a watchpoint at what Resolve reads, or removes the one that is there.
+// A watchpoint covers a whole symbol, or else the rest of the address's block.
+func (s *Session) Toggle(text string, watch bool) error {
+	addr, size, err := s.Resolve(text)
+	if err != nil {
+		return err
+	}
+	p, kind := Point{Name: cmp.Or(s.symbol(addr), fmt.Sprintf("%#x", addr)), Addr: addr}, "breakpoint "
+	if watch {
+		p.Size, kind = cmp.Or(size, s.recorder.blockOf(addr)+uint64(s.hardware.BlockSize)-addr), "watchpoint "
+	}
+	if i := slices.IndexFunc(s.points, func(old Point) bool { return old.Addr == addr && (old.Size > 0) == watch }); i >= 0 {
+		s.points, s.reason = slices.Delete(s.points, i, i+1), kind+p.Name+" removed"
+	} else {
+		s.points, s.reason = append(s.points, p), kind+p.Name+" set"
+	}
+	return nil
+}

@@ -1,0 +1,288 @@
+package tui
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"keyhole/results"
+	"keyhole/results/table"
+	"keyhole/scenarios"
+	"keyhole/tui/internal/text"
+)
+
+// A run is a scenario being carried out, or what that left.
+type run struct {
+	cancel   func() // nil unless it is running
+	started  time.Time
+	err      error
+	finished bool
+	live
+	tables *table.Set
+
+	mu    sync.Mutex
+	inbox live // written by the runner's goroutines
+}
+
+// live is what is known of a run so far.
+type live struct {
+	step, steps int
+	doing       string
+	result      *results.Result
+	tvla        *results.TVLA              // the test under way
+	keys        [2][]scenarios.KeyProgress // the latest victim of each stage, in order of time
+	warnings    []byte
+}
+
+func (r *run) running() bool { return r.cancel != nil }
+
+func (r *run) collect() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.live = r.inbox
+}
+
+func (r *run) post(change func(*live)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.inbox)
+}
+
+func (r *run) progress(p scenarios.Progress) {
+	r.post(func(l *live) {
+		switch {
+		case p.Sofar != nil:
+			l.result, l.tvla = p.Sofar, nil
+		case p.TVLA != nil:
+			l.tvla = p.TVLA
+		case p.Key != nil:
+			keys := &l.keys[stageIndex(strings.HasPrefix(p.Name, results.DefendedPrefix))]
+			if len(*keys) > 0 && (*keys)[0].Victim != p.Key.Victim {
+				*keys = nil
+			}
+			*keys = append(*keys, *p.Key)
+		default:
+			l.step, l.steps, l.doing = p.Step, p.Steps, p.Name+"  "+p.Detail
+		}
+	})
+}
+
+// Write takes the standard error of the runner and its guests.
+func (r *run) Write(data []byte) (int, error) {
+	const limit = 1 << 14
+	r.post(func(l *live) { l.warnings = append(l.warnings, data[:min(len(data), limit-len(l.warnings))]...) })
+	return len(data), nil
+}
+
+func stageIndex(defended bool) int {
+	if defended {
+		return 1
+	}
+	return 0
+}
+
+// stages gives the experiments without the defences and with them. Either may be empty.
+func (r *run) stages() (both [2]results.Stage) {
+	if r.result != nil {
+		if both[0] = r.result.Stage; r.result.Defended != nil {
+			both[1] = *r.result.Defended
+		}
+	}
+	return both
+}
+
+func spinner(since time.Time) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[int(time.Since(since)/(2*tickInterval))%len(frames)])
+}
+
+func (r *run) progressLine() text.Line {
+	const cells = 10
+	done := within(cells*r.step/(r.steps+1), cells+1)
+	return text.Join(text.Accent.F("%s %s%s", spinner(r.started), strings.Repeat("█", done), strings.Repeat("░", cells-done)),
+		text.Plain.F(" %d/%d  %.0f s  %s", r.step, r.steps, time.Since(r.started).Seconds(), r.doing), text.Faint.Of("  esc cancels"))
+}
+
+func (r *run) state() string {
+	switch {
+	case errors.Is(r.err, context.Canceled):
+		return "cancelled"
+	case r.err != nil:
+		return "failed: see 2 Run"
+	case !r.finished:
+		return "not run yet"
+	case r.result != nil && !r.result.AsExpected():
+		return "finished: an expectation failed, so keyhole run would exit with 1"
+	}
+	return "finished"
+}
+
+// forgetRun drops the results, which a change of the set-up makes stale.
+func (m *model) forgetRun() {
+	if m.run.running() {
+		m.run.cancel()
+	}
+	m.run = new(run)
+	*m.report, *m.attack, *m.power = report{m: m}, attack{m: m}, power{m: m}
+	m.findings.cursor, m.findings.side, m.tables.page = [2]int{}, 0, 0
+}
+
+var errNothingOpen = errors.New("no scenario is open\nhint: choose one under 1 Home, or press o")
+
+// effective is the set-up as it runs and as it is saved.
+func (m *model) effective() (*scenarios.Scenario, error) {
+	switch {
+	case m.scenario == nil:
+		return nil, errNothingOpen
+	case m.quick:
+		return m.scenario.With(m.scenario.Quick)
+	}
+	return m.scenario.With()
+}
+
+func (m *model) startRun() bool {
+	s, err := m.effective()
+	if m.fail(err) || m.fail(s.Validate()) {
+		return false
+	}
+	m.forgetRun()
+	r, quick := m.run, m.quick
+	var set *table.Set
+	r.started = time.Now()
+	r.cancel = m.start(func(ctx context.Context) (err error) {
+		if s.IsStudy() {
+			set, err = runStudy(ctx, s, quick, r)
+			return err
+		}
+		result, err := scenarios.Run(ctx, s, scenarios.Options{Progress: r.progress, Live: true, Stderr: r})
+		if err == nil {
+			r.post(func(l *live) { l.result, l.tvla = result, nil })
+		}
+		return err
+	}, func(err error) {
+		r.collect()
+		if r.cancel, r.err, r.finished, r.tables = nil, err, err == nil, set; r == m.run {
+			m.fail(err)
+		}
+	})
+	return true
+}
+
+// runAndShow stays on a screen that shows results, and otherwise goes to one.
+func (m *model) runAndShow() {
+	switch {
+	case !m.startRun():
+	case m.scenario.IsStudy():
+		m.show(m.tables)
+	case m.screen != m.home && m.screen != m.tables:
+	case m.scenario.TVLA != nil || m.scenario.RLWETVLA != nil || m.scenario.Masking != nil:
+		m.show(m.power)
+	default:
+		m.show(m.report)
+	}
+}
+
+// runWith adds the tables that the set-up lacks, and runs it unless its result is at hand.
+func (m *model) runWith(then screen, lacking func(*scenarios.Scenario) []string) {
+	if m.scenario == nil {
+		m.fail(errNothingOpen)
+		return
+	}
+	if m.scenario.IsStudy() {
+		m.fail(fmt.Errorf("%s is many runs\nhint: press r to make its table, or open a single scenario", m.scenario.Name))
+		return
+	}
+	if changes := lacking(m.scenario); len(changes) > 0 && !m.change(changes...) {
+		return
+	}
+	if m.run.running() || m.run.finished || m.startRun() {
+		m.show(then)
+	}
+}
+
+func lacks(absent bool, table string) []string {
+	if absent {
+		return []string{table + "=true"}
+	}
+	return nil
+}
+
+func (m *model) runAttack() {
+	m.runWith(m.attack, func(s *scenarios.Scenario) []string { return lacks(s.Attack == nil, "attack") })
+}
+
+func (m *model) runHardened() {
+	then := screen(m.findings)
+	if m.screen == m.attack {
+		then = m.attack
+	}
+	m.runWith(then, func(s *scenarios.Scenario) []string {
+		return append(lacks(s.Scan == nil, "scan"), lacks(s.Defence.Harden == nil, "defence.harden")...)
+	})
+}
+
+// report is the text that keyhole run prints.
+type report struct {
+	m    *model
+	page scroll
+	full bool
+
+	// The text is laid out once, since a full one can be long.
+	lines text.Pane
+	of    reportKey
+}
+
+type reportKey struct {
+	result          *results.Result
+	err             error
+	width, warnings int
+	full            bool
+}
+
+func (*report) title() string { return "Run" }
+
+func (r *report) keys() []binding {
+	return []binding{
+		r.m.vertical("scroll", r.page.move),
+		bind("r", "run", "run the scenario", r.m.runAndShow),
+		bind("a", "all details", "show every detail, or the usual ones", func() { r.full = !r.full }),
+	}
+}
+
+func (r *report) view(width, height int) text.Pane {
+	run := r.m.run
+	if run.result == nil && run.err == nil {
+		if run.tables != nil {
+			return r.m.placeholder("Run", "This scenario is many runs. Its table is under 8 Tables.", width, height)
+		}
+		return r.m.placeholder("Run", "Press r to run the scenario.", width, height)
+	}
+	if key := (reportKey{run.result, run.err, width, len(run.warnings), r.full}); key != r.of {
+		r.of, r.lines = key, nil
+		if run.err != nil && !errors.Is(run.err, context.Canceled) {
+			r.lines = append(text.Bad.Wrap("error: "+run.err.Error(), width), nil)
+		}
+		var b bytes.Buffer
+		if run.result != nil {
+			_ = run.result.WriteText(&b, r.full) // into memory
+		}
+		if len(run.warnings) > 0 {
+			fmt.Fprintf(&b, "\nStandard error\n\n%s", run.warnings)
+		}
+		r.lines = append(r.lines, prose(b.String(), width)...)
+	}
+	return r.page.window(r.lines, height)
+}
+
+// prose wraps a report, and brings out its headings and failures.
+func prose(report string, width int) (pane text.Pane) {
+	for line := range strings.Lines(report) {
+		style := text.If(strings.HasPrefix(line, "[") || line == "Expectations\n", text.Bold, text.Plain)
+		pane = append(pane, text.If(strings.HasPrefix(line, "    FAILED"), text.Bad, style).Wrap(line, width)...)
+	}
+	return pane
+}
