@@ -1,8 +1,10 @@
 package power
 
 import (
+	"debug/elf"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,10 +51,15 @@ func lookup(p *linux.Process, name string, function bool) (addr, size uint64, er
 		what, need = "function", emu.Exec
 	}
 	program := p.Result().Images[0]
-	if len(program.Lookup(name)) > 1 {
-		return 0, 0, fmt.Errorf("the program has several symbols named %q", name)
-	}
 	addr, size, ok := p.Lookup(name)
+	if namesakes := program.Lookup(name); len(namesakes) > 1 { // a linked library may have a static one
+		all, _ := program.ELF.Symbols()
+		global := slices.IndexFunc(all, func(s elf.Symbol) bool { return s.Name == name && elf.ST_BIND(s.Info) != elf.STB_LOCAL })
+		if global < 0 {
+			return 0, 0, fmt.Errorf("the program has several static symbols named %q\nhint: rename yours, or make it global", name)
+		}
+		addr, size = addr-namesakes[0].Addr+all[global].Value, all[global].Size
+	}
 	if ok && p.Machine.Check(addr, 1, need) != nil {
 		return 0, 0, fmt.Errorf("%q is not a %s that can be %s", name, what, map[bool]string{true: "called", false: "written"}[function])
 	}
