@@ -58,7 +58,7 @@ func Measure(ctx context.Context, job Job) ([]Cost, []uint32, error) {
 		return nil, nil, fmt.Errorf("only %d of the functions %v were seen to run", len(m.costs), job.Functions)
 	}
 	for i := range m.costs {
-		m.costs[i].Constants, m.costs[i].Variables = symbolsOf(p.Result().Images[0], m.used[i])
+		m.costs[i].Constants, m.costs[i].Variables = symbolsOf(p.Result().Images[0], m.used[i].all)
 	}
 	return m.costs, values, nil
 }
@@ -88,8 +88,8 @@ type meter struct {
 	costs []Cost
 	start cycles.Breakdown // of the call under way
 	top   uint32
-	seen  map[uint64]bool   // instructions
-	used  []map[uint64]bool // data, for each call
+	code  *addressSet   // of the call under way
+	used  []*addressSet // the data of each call
 }
 
 type watch struct {
@@ -147,20 +147,20 @@ func (m *meter) Consume(b *emu.Batch) {
 		if next := len(m.costs); e.Kind == unicorn.EventBlock && next < len(w.entries) && uint64(uint32(e.Addr)) == w.entries[next] {
 			countTo(i)
 			m.finish()
-			m.used = append(m.used, map[uint64]bool{})
-			m.costs, m.start, m.top, m.seen = append(m.costs, Cost{}), m.counter.Total(), e.StackPointer(), map[uint64]bool{}
+			m.used = append(m.used, newAddressSet())
+			m.costs, m.start, m.top, m.code = append(m.costs, Cost{}), m.counter.Total(), e.StackPointer(), newAddressSet()
 		}
 		if len(m.costs) == 0 {
 			continue
 		}
 		if e.Kind == unicorn.EventLoad || e.Kind == unicorn.EventStore {
-			m.used[len(m.used)-1][e.Addr] = true
+			m.used[len(m.used)-1].add(e.Addr)
 		}
 		switch cost := &m.costs[len(m.costs)-1]; {
 		case e.Kind == unicorn.EventBlock:
 			block, cost.StackBytes = i, max(cost.StackBytes, uint64(m.top-min(m.top, e.StackPointer())))
 			for _, in := range b.Blocks[e.Value].Instrs[:e.PC] {
-				m.seen[in.Addr] = true
+				m.code.add(in.Addr)
 			}
 		case e.Kind == unicorn.EventLoad && e.Addr-w.pool.addr < w.pool.size:
 			countTo(block)
@@ -175,6 +175,20 @@ func (m *meter) finish() {
 	if len(m.costs) > 0 {
 		took, cost := m.counter.Total(), &m.costs[len(m.costs)-1]
 		took.Sub(m.start)
-		cost.Cycles, cost.Instructions, cost.CodeBytes = took.Total(), took.Instructions(), 4*uint64(len(m.seen))
+		cost.Cycles, cost.Instructions, cost.CodeBytes = took.Total(), took.Instructions(), 4*uint64(len(m.code.all))
+	}
+}
+
+// An addressSet keeps its latest additions in front of its map, since most come again at once.
+type addressSet struct {
+	all    map[uint64]bool
+	recent [1 << 14]uint64
+}
+
+func newAddressSet() *addressSet { return &addressSet{all: map[uint64]bool{}} }
+
+func (s *addressSet) add(addr uint64) {
+	if slot := &s.recent[addr%uint64(len(s.recent))]; *slot != addr {
+		*slot, s.all[addr] = addr, true
 	}
 }
