@@ -41,6 +41,9 @@ type Record struct {
 }
 
 func recordOf(s *scenarios.Scenario, r *results.Result) Record {
+	if len(s.Expect) == 0 && brokenByDefence(r.Metrics()) {
+		return Record{Error: "the guest ends differently under the defence, so its figures mean nothing"}
+	}
 	record := Record{GuestSHA256: r.Provenance.GuestSHA256, Metrics: r.Metrics(), Figures: r.Figures()}
 	for _, e := range r.Expectations {
 		// A study is not expected to be clean unless it says so.
@@ -49,6 +52,24 @@ func recordOf(s *scenarios.Scenario, r *results.Result) Record {
 		}
 	}
 	return record
+}
+
+// brokenByDefence keeps a program that crashes early from passing for a cheap one.
+func brokenByDefence(metrics []results.Metric) bool {
+	statuses := map[string]float64{}
+	for _, m := range metrics {
+		name, defended := strings.CutPrefix(m.Name, results.DefendedPrefix)
+		switch {
+		case strings.HasSuffix(name, ".same_as_undefended") && m.Value == 0:
+			return true
+		case !strings.HasSuffix(name, ".status"):
+		case !defended:
+			statuses[name] = m.Value
+		case statuses[name] != m.Value:
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Record) isNative() bool {

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -107,6 +108,9 @@ func (s *sheet) count(rows, columns []int, outcome string) (v formula.Value, err
 				v.Number++
 			}
 		}
+	}
+	if cells == 0 {
+		return v, gap{error: errors.New("count has no cell that applies"), status: table.NotApplicable}
 	}
 	v.Text = fmt.Sprintf("(of %d, with %q)", cells, outcome)
 	return v, nil
