@@ -69,7 +69,7 @@ func TestKeysFallAndTheControlsDoNot(t *testing.T) {
 }
 
 func TestOtherBuilds(t *testing.T) {
-	builds := []string{"gcc -O3", "clang -O0 -static", "leon3 -O2"}
+	builds := []string{"gcc -O3 -static", "clang -O0 -static", "leon3 -O2"}
 	if os.Getenv("KEYHOLE_LONG") != "" {
 		builds = nil
 		for level := range strings.FieldsSeq("-O0 -O1 -O2 -O3 -Os") {
