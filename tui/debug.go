@@ -237,17 +237,17 @@ func (d *debug) sharedKeys() []binding {
 		bind("u", "back", "step back", func() { d.move((*session).Back) }),
 		bind("x", "collision", "run to the next collision", func() { d.moveToStore((*session).NextCollision) }),
 		bind("t", "secret store", "run to the next secret store", func() { d.moveToStore((*session).NextSecretStore) }),
-		bind("v", "attacker", "switch to the attacker's view, or back", func() {
+		bind("v", "attacker", "the attacker's view, or yours", func() {
 			d.attacker = !d.attacker
 			d.send(command{})
 		}),
 		bind("y", "why", "why is the chosen byte secret?", d.why),
 		bind("n", "over", "step over a call", func() { d.move((*session).Over) }),
-		bind("c", "continue", "continue to a breakpoint or watchpoint", func() { d.move((*session).Continue) }),
-		bind("f", "finding", "run to the next finding: a new leak", func() { d.moveToStore((*session).NextFinding) }),
+		bind("c", "continue", "continue", func() { d.move((*session).Continue) }),
+		bind("f", "finding", "run to the next finding", func() { d.moveToStore((*session).NextFinding) }),
 		bind("b", "break", "set or remove a breakpoint", func() { d.askPoint("breakpoint", "", false) }),
 		bind("w", "watch", "set or remove a watchpoint", func() { d.askPoint("watchpoint", "", true) }),
-		bind("d", "defended", "switch to the defended guest, or back", d.switchGuest),
+		bind("d", "defended", "the defended guest, or the original", d.switchGuest),
 		bind("@", "", "go to a step by its number", d.askStep),
 		bind("0", "restart", "start again", func() { d.seek(0) }),
 	}

@@ -1,9 +1,10 @@
 package tui
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"keyhole/tui/internal/debugger"
@@ -29,7 +30,9 @@ func (d *debug) keys() []binding {
 
 // waiting stands in for both screens until there is a frame.
 func (d *debug) waiting(title string, width, height int) text.Pane {
-	if e := d.engine; e != nil && e.err != nil {
+	if e := d.engine; e != nil && errors.Is(e.err, context.Canceled) {
+		return d.m.placeholder(title, "Cancelled. Press 0 to start again.", width, height)
+	} else if e != nil && e.err != nil {
 		return text.Titled(title, text.Bad.Wrap("\n error: "+strings.ReplaceAll(e.err.Error(), "\n", "\n "), width), width, height)
 	}
 	return d.m.placeholder(title, "Preparing the guest.", width, height)
@@ -89,12 +92,13 @@ func (d *debug) wideView(width, height int) text.Pane {
 	const side = 47
 	f := d.frame
 	rest, top := width-side-1, height*3/5
-	code := codeView(f, rest, top)
+	code, blocks := codeView(f, rest, top), rowsView(f, rest, height-top)
 	if rest >= 110 {
 		half := rest * 11 / 20
 		code = text.Beside(codeView(f, half, top), sourceView(f, rest-half-1, top))
+		blocks = text.Beside(rowsView(f, blockWidth, height-top), historyView(f, rest-blockWidth-1, height-top))
 	}
-	registers := registerView(f, side, min(height, 29), true, true)
+	registers := registerView(f, side, min(height, 27), true, true)
 	var points text.Pane
 	for _, p := range f.Points {
 		if p.Size == 0 {
@@ -105,7 +109,7 @@ func (d *debug) wideView(width, height int) text.Pane {
 	}
 	room := height - len(registers)
 	listed := min(room/2, max(len(points), 1)+2)
-	return text.Beside(text.Stack(code, rowsView(f, rest, height-top)), text.Stack(registers,
+	return text.Beside(text.Stack(code, blocks), text.Stack(registers,
 		text.Titled("Breakpoints and watchpoints", points, side, listed),
 		text.Titled("Output", text.Plain.Wrap(f.Output[max(0, len(f.Output)-4096):], side).Last(room-listed-1), side, room-listed)))
 }
@@ -177,92 +181,4 @@ func sourceView(f *debugger.Frame, width, height int) text.Pane {
 		pane = append(pane, marked(text.Join(text.Faint.F("%4d ", i+1), text.Plain.Of(s.Lines[i])), i+1 == s.Number, false, width))
 	}
 	return text.Titled("Source: "+path.Base(s.File), pane.Around(min(s.Number, height)-1, height-1), width, height)
-}
-
-// registerLine puts a star before a register that has a secret byte.
-func registerLine(r debugger.Register, nameWidth int) text.Line {
-	mark := text.Plain.Of(" ")
-	if slices.Contains(r.Secret, true) {
-		mark = text.Secret.Of("*")
-	}
-	line := text.Join(text.Faint.F("%*s", nameWidth, r.Name), mark)
-	for i, b := range r.Value {
-		line = text.Join(line, text.If(r.Secret[i], text.Secret, text.Plain).F("%02x", b))
-	}
-	return line
-}
-
-func registerView(f *debugger.Frame, width, height int, general, vectors bool) text.Pane {
-	if f.Attacker {
-		return text.Titled("Registers", text.Faint.Wrap(" The attacker does not see them.", width), width, height)
-	}
-	var cells, large text.Pane
-	var secret []string
-	nameWidth := 6
-	if f.Window != nil {
-		nameWidth, cells = 2, text.Pane{text.Faint.Of("g0 00000000")}
-	}
-	var special []text.Line
-	for _, r := range f.Registers {
-		switch isLarge := len(r.Value) > len(f.Registers[0].Value); {
-		case isLarge && len(r.Value) > 8 && width < 40:
-			halves := debugger.Register{Value: r.Value[8:], Secret: r.Secret[8:]}
-			r.Value, r.Secret = r.Value[:8], r.Secret[:8]
-			if slices.Max(halves.Value)|slices.Max(r.Value) != 0 || slices.Contains(r.Secret, true) || slices.Contains(halves.Secret, true) {
-				large = append(large, registerLine(r, 6), registerLine(halves, 6))
-			}
-			r.Secret = slices.Concat(r.Secret, halves.Secret)
-		case isLarge:
-			large = append(large, registerLine(r, 6))
-		case r.Name == "pc" || r.Name == "npc" || r.Name == "fsr":
-			continue
-		case r.Name == "y" || r.Name == "psr":
-			special = append(special, registerLine(r, 1))
-			continue
-		default:
-			cells = append(cells, registerLine(r, nameWidth))
-			continue
-		}
-		if slices.Contains(r.Secret, true) {
-			secret = append(secret, r.Name)
-		}
-	}
-	var pane text.Pane
-	if general {
-		pane = columns(cells, width)
-		if w := f.Window; w != nil {
-			next := text.Faint.F("npc %08x", w.NextPC)
-			if w.DelaySlot {
-				next = text.Join(next, text.Accent.Of(" delay slot"))
-			}
-			pane = text.Stack(text.Pane{text.Plain.F("window %d, %d in the CPU", w.Current, w.Live)}, pane, text.Pane{text.Join(special[0], text.Plain.Of(" "), special[1]), next})
-		}
-	}
-	if vectors {
-		pane = text.Stack(pane, columns(large, width))
-	} else if len(secret) > 0 {
-		pane = append(pane, text.Secret.Of(" *"+strings.Join(secret, " *")))
-	}
-	if !general && len(pane) == 0 {
-		pane = text.Faint.Wrap(" Every vector register is zero.", width)
-	}
-	return text.Titled("Registers (*secret)", pane, width, height)
-}
-
-// columns lays cells of one width out from top to bottom, in as many columns as fit.
-func columns(cells text.Pane, width int) text.Pane {
-	if len(cells) == 0 {
-		return nil
-	}
-	each := cells[0].Width() + 1
-	count := max(1, (width+1)/each)
-	pane := make(text.Pane, (len(cells)+count-1)/count)
-	for i, cell := range cells {
-		row := &pane[i%len(pane)]
-		if len(*row) > 0 {
-			cell = text.Join(text.Plain.Of(" "), cell)
-		}
-		*row = text.Join(*row, cell)
-	}
-	return pane
 }

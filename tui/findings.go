@@ -33,7 +33,7 @@ var orders = []struct {
 	compare func(a, b finding) int
 }{
 	{"collisions", func(a, b finding) int {
-		return cmp.Or(cmp.Compare(b.Collisions, a.Collisions), stageIndex(b.leaks)-stageIndex(a.leaks))
+		return cmp.Or(cmp.Compare(b.Collisions, a.Collisions), oneIf(b.leaks)-oneIf(a.leaks))
 	}},
 	{"count", func(a, b finding) int { return cmp.Compare(b.Writes, a.Writes) }},
 	{"bits", func(a, b finding) int { return cmp.Compare(b.Bits, a.Bits) }},
@@ -121,7 +121,7 @@ func (s *findings) listView(side int, title string, width, height int) text.Pane
 	}
 	var leaking, writes uint64
 	for _, f := range scan.Findings {
-		leaking, writes = leaking+uint64(stageIndex(f.Leaks())), writes+f.Writes
+		leaking, writes = leaking+uint64(oneIf(f.Leaks())), writes+f.Writes
 	}
 	head := text.Pane{text.If(leaking > 0, text.Bad, text.Good).F(" %s in %s", counted(scan.Collisions(), "collision"), counted(writes, "secret store"))}
 	if n := len(scan.Warnings); n > 0 {

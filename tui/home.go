@@ -179,7 +179,7 @@ func (h *home) view(width, height int) text.Pane {
 	case h.inSetup:
 		setup := h.setupView(right)
 		s := h.m.scenario
-		command := "The program " + shellquote.Join(append([]string{s.Guest.ELF}, s.Guest.Args...)...)
+		command := "The program " + joinWords(append([]string{s.Guest.ELF}, s.Guest.Args...))
 		if s.Guest.ELF == "" {
 			command = ""
 		}

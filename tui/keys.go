@@ -47,15 +47,15 @@ func (m *model) globalKeys() []binding {
 	}
 	return []binding{
 		{"1 2 3 4 5 6 7 8", "1-8", "", "go to a tab", func(key string) { m.show(m.screens[key[0]-'1']) }},
-		bind("tab", "", "go to the next tab; with shift, back", func() { turn(1) }),
+		bind("tab", "", "the next tab; shift: back", func() { turn(1) }),
 		bind("shift+tab", "", "", func() { turn(-1) }),
 		bind("r", "", "run the scenario", m.runAndShow),
 		bind("A", "", "attack: recover the key", m.runAttack),
-		bind("H", "", "harden, and compare before with after", m.runHardened),
+		bind("H", "", "harden, and compare", m.runHardened),
 		bind("esc", "", "cancel what is running", m.interrupt),
-		bind("o", "", "open a scenario or a program", m.askOpen),
-		bind(":", "", "change any setting, as KEY=VALUE", m.askSetting),
-		bind("S", "", "save the set-up as a scenario", m.askSave),
+		bind("o", "", "open a scenario or program", m.askOpen),
+		bind(":", "", "change any setting", m.askSetting),
+		bind("S", "", "save the set-up as a file", m.askSave),
 		bind("?", "", "list the keys", m.showHelp),
 		bind("q", "", "quit", m.quit),
 	}

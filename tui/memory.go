@@ -10,6 +10,8 @@ import (
 	"keyhole/tui/internal/text"
 )
 
+const blockWidth = 57
+
 // memory shows the debugger's guest block by block.
 type memory struct{ m *model }
 
@@ -54,7 +56,7 @@ func (s *memory) view(width, height int) text.Pane {
 	}
 	header := text.Pane{d.header(width)}
 	if height--; width >= wide {
-		left := max(58, width-96)
+		left := max(blockWidth, width-96)
 		return text.Stack(header, text.Beside(rowsView(f, left, height), historyView(f, width-left-1, height)))
 	}
 	below := height * 7 / 20

@@ -108,7 +108,7 @@ func (p *power) keys() []binding {
 				moveTo(c.strongest(c.span(within(c.column(at, columns)+by, columns), columns)))
 			}
 		}),
-		{", .", ", .", "one point", "move by one point", func(key string) { moveTo(at + 2*stageIndex(key == ".") - 1) }},
+		{", .", ", .", "one point", "move by one point", func(key string) { moveTo(at + 2*oneIf(key == ".") - 1) }},
 		bind("n", "next leak", "go to the next point past the threshold", func() {
 			for i := 1; i <= n; i++ {
 				if math.Abs(c.Trace.T[(at+i)%n]) > c.of.Threshold {

@@ -31,14 +31,14 @@ func (m *model) fields() (all []field) {
 		all = append(all, field{name, fmt.Sprint(value), choices, help, func(value string) { m.change(key + "=" + value) }})
 	}
 	list := func(name, key string, values []string, help string) {
-		all = append(all, field{name, shellquote.Join(values...), nil, help, func(value string) {
+		all = append(all, field{name, joinWords(values), nil, help, func(value string) {
 			if words, err := shellquote.Split(value); !m.fail(err) {
 				m.change(key + "=" + settings.Literal(words))
 			}
 		}})
 	}
 	if s.Guest.ELF != "" || len(s.Guest.Sources) > 0 {
-		list("arguments", "guest.args", s.Guest.Args, "For an attack, write {key} in place of the key's file.")
+		list("arguments", "guest.args", s.Guest.Args, "For an attack, {key} stands for the key's file.")
 		list("secret files", "secrets.files", s.Secrets.Files, "What the guest reads from these is secret.")
 		list("secret symbols", "secrets.symbols", s.Secrets.Symbols, "Variables that are secret: NAME or NAME@FUNCTION.")
 	}
@@ -70,6 +70,17 @@ func (m *model) fields() (all []field) {
 		}})
 	}
 	return all
+}
+
+// joinWords quotes only what shellquote.Split would take apart, so that {key} stays as it is.
+func joinWords(words []string) string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\") {
+			words[i] = shellquote.Join(word)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func (m *model) defenceField() field {
@@ -119,7 +130,7 @@ func (m *model) change(changes ...string) bool {
 		if key = strings.TrimSpace(key); !ok {
 			err = fmt.Errorf("a setting is KEY=VALUE, and not %q\nhint: as in hardware.mode=counter", change)
 		}
-		if m.fail(err) || m.fail(s.Set(key, strings.TrimSpace(value))) {
+		if m.fail(err) || m.fail(s.Set(key, strings.TrimSpace(value))) || m.fail(settings.Check(s, nil)) {
 			return false
 		}
 		keepsExpectations = keepsExpectations && (key == "seed" || key == "name" || strings.HasPrefix(key, "expect"))

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -122,7 +123,7 @@ func (m *model) fail(err error) bool {
 	if errors.Is(err, context.Canceled) {
 		m.say("cancelled")
 	} else if err != nil {
-		m.message, m.failed = err.Error(), true
+		m.message, m.failed = strings.TrimPrefix(err.Error(), "--set: "), true // which is what Scenario.Set blames
 	}
 	return err != nil
 }

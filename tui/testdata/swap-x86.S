@@ -5,6 +5,7 @@
 	.type	_start, @function
 _start:
 	mov	rdi, [rsp + 16]
+	lea	rsp, [rip + stack]
 	xor	esi, esi
 	mov	eax, 2			/* open */
 	syscall
@@ -53,6 +54,8 @@ b:	.quad	0x3333333333333333, 0
 	.type	key, @object
 key:	.zero	16
 	.size	key, 16
+	.zero	32
+stack:
 greeting:
 	.ascii	"\033]0;owned\007\r\n"
 	.section .note.GNU-stack, "", @progbits

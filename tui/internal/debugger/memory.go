@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"slices"
+	"strings"
 
 	"keyhole/emu"
 	"keyhole/memenc/harden"
@@ -78,7 +79,7 @@ func (s *Session) encrypt(block uint64, m *moment) []byte {
 func (s *Session) row(addr uint64, attacker bool) Row {
 	m, size, block := s.process.Machine, s.rowSize(), s.recorder.blockOf(addr)
 	mapping, mapped := m.MappingAt(addr)
-	row := Row{Addr: addr, Name: mapping.Label}
+	row := Row{Addr: addr, Name: mapping.Label[strings.LastIndex(mapping.Label, "/")+1:]}
 	if !attacker {
 		row.Name = cmp.Or(s.symbol(addr), row.Name)
 	}

@@ -96,7 +96,15 @@ func (s *Session) Continue(ctx context.Context) error {
 // NextSecretStore runs until a secret has been stored, and in a hardened guest also its mask.
 func (s *Session) NextSecretStore(ctx context.Context) error {
 	err := s.runTo(ctx, "secret stores", func(e *event) string { return when(e.secret, describeLeak(e)) })
-	for err == nil && !s.ended() && s.awaitsMask(s.now().totals.lastSecret) {
+	if err != nil {
+		return err
+	}
+	return s.finishStore(ctx)
+}
+
+// finishStore lets a hardened guest store the mask of the secret that it has just stored.
+func (s *Session) finishStore(ctx context.Context) (err error) {
+	for addr := s.now().totals.lastSecret; err == nil && !s.ended() && s.awaitsMask(addr); {
 		err = s.stepOnce(ctx)
 	}
 	return err
@@ -134,7 +142,9 @@ func (s *Session) FirstLeak(ctx context.Context, pc uint64, leaks bool) error {
 	found, err := s.search(ctx, func(e *event) string {
 		return when(e.pc() == pc && (e.first || e.secret && !leaks), describeLeak(e))
 	})
-	if found || err != nil {
+	if found && !leaks {
+		return s.finishStore(ctx)
+	} else if found || err != nil {
 		return err
 	}
 	return cmp.Or(s.seek(ctx, present), fmt.Errorf("the instruction at %#x does not leak in this run", pc))

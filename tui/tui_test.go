@@ -1,0 +1,136 @@
+package tui
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"keyhole/results/table"
+	"keyhole/scenarios"
+)
+
+func TestTheStory(t *testing.T) {
+	d := drive(t, 80, 24, "leon3-cswap")
+	d.keys("enter left : attack=false enter : scan.runs=2 enter").shows("‹ none ›")
+	d.keys("d x").shows("collision: the ciphertext repeats", "1 collision", "window ", "cswap.c:1")
+	d.keys("u").shows("0 collisions")
+	d.keys("0 b cswap enter c u").shows("delay slot")
+	d.keys("b cswap enter A").shows("256 bits right, 0 wrong", "KEY RECOVERED")
+	d.keys("left left").shows(" unknown", "·")
+	d.keys("5 enter").shows("[3 Debug]", "collision: the ciphertext repeats")
+	d.keys("5 H").shows("After: harden", "│ 0 collisions in")
+	d.keys("6").shows("KEY RECOVERED", "No better than chance")
+	d.keys("5 right enter").shows("defended", " mask ", " stored ")
+	if d.keys("q"); !d.quit {
+		t.Error("q does not quit")
+	}
+}
+
+func TestASavedSetUpGivesTheSameResult(t *testing.T) {
+	d, path := drive(t, 80, 24, "cswap"), filepath.Join(t.TempDir(), "saved.toml")
+	d.keys("enter left down left down right down right down right : exec=false enter r").shows("finished")
+	d.keys("S clear " + path + " enter").shows("saved")
+	d.keys("S clear "+path+" enter").shows("error:", "overwritten")
+	s, err := scenarios.Load(path)
+	if err != nil || s.HasDefence() || s.Attack != nil || s.Hardware.Mode != "xts" || s.Hardware.BlockSize != 32 || s.Seed != 1 {
+		t.Fatalf("saved %+v: %v", s, err)
+	}
+	batch, err := scenarios.Run(t.Context(), s, scenarios.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var shown, again bytes.Buffer
+	if d.run.result.WriteJSON(&shown) != nil || batch.WriteJSON(&again) != nil || !bytes.Equal(shown.Bytes(), again.Bytes()) {
+		t.Errorf("the interface has\n%s\nand the batch\n%s", &shown, &again)
+	}
+	// Its source is named relative to its folder.
+	drive(t, 80, 24, swap).keys("enter S clear "+path+"2 enter").shows("error:", "swap-x86.S", "hint:")
+}
+
+func TestThePowerTraceNamesItsInstructions(t *testing.T) {
+	d := drive(t, 80, 24, "aes-tvla").keys("enter : tvla.traces=100 enter r").shows("[7 Power]", "100 traces", "LEAKS", "aes.c:")
+	c := d.power.curves()[0]
+	for _, leak := range c.Leaks {
+		for i, sample := range c.Trace.Samples {
+			if sample == leak.Sample && c.Trace.Signals[i] != leak.Signal {
+				t.Errorf("sample %d is %v in the trace, and %v in the report", sample, c.Trace.Signals[i], leak.Signal)
+			}
+		}
+	}
+}
+
+func TestKeysWorkWhileTheEngineIsBusy(t *testing.T) {
+	d := drive(t, 80, 24, "aes-tvla").keys("enter : tvla.traces=1000000000 enter")
+	d.post(keyOf("r"))
+	d.post(keyOf("2"))
+	d.shows("[2 Run]", "esc cancels")
+	d.keys("esc").shows("cancelled")
+}
+
+func TestErrorsAppearInPlace(t *testing.T) {
+	broken := filepath.Join(t.TempDir(), "broken.toml")
+	if err := os.WriteFile(broken, []byte("version = 1\nsede = 1\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	d := drive(t, 80, 24, broken, swap)
+	d.keys("enter").shows("error:", "sede")
+	d.keys("A").shows("no scenario is open")
+	d.keys("o cswop enter").shows("error:", "cswap")
+	d.keys("down enter : hardware.mode=ecb enter").shows("error:", "xex")
+	d.keys(": secrets.files=[] enter r").shows("nothing was ever secret", "hint:")
+	d.keys(": guest.sources=[\"absent.c\"] enter 3").shows("error:", "absent.c")
+	if d.quit {
+		t.Error("an error ended the program")
+	}
+}
+
+func TestTablesAreExported(t *testing.T) {
+	d, dir := drive(t, 80, 24, "rlwe-table").keys("enter 8"), filepath.Join(t.TempDir(), "new")
+	d.shows("Tables (1)")
+	d.run.tables = &table.Set{Tables: []table.Table{{Name: "costs", Columns: []string{"cycles"}, Rows: []table.Row{
+		{Name: "encrypt", Cells: []table.Cell{{Status: table.Measured, Value: new(123.0), Published: &table.Published{Value: new(456.0)}}}},
+	}}}}
+	d.shows("123", "456").keys("e clear " + dir + " enter").shows("wrote")
+	if _, err := os.Stat(filepath.Join(dir, table.RecordFile)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTheMouse(t *testing.T) {
+	d := drive(t, 80, 24, swap, "cswap")
+	d.send(tea.MouseMsg{Button: tea.MouseButtonWheelDown})
+	d.shows("▸cswap")
+	d.send(tea.MouseMsg{Button: tea.MouseButtonLeft, X: 70})
+	d.shows("[8 Tables]")
+}
+
+// Any keys, at any size, give a frame of that size without a control character.
+func TestRandomKeysAndSizes(t *testing.T) {
+	d, random := drive(t, 80, 24, swap).keys("enter right"), rand.New(rand.NewPCG(3, 4))
+	keys := strings.Fields("2 3 3 4 4 5 6 7 up down left right home end space tab ? s u n x t f v V y c 0 . , p a")
+	for i := range 400 {
+		if i%20 == 0 {
+			d.run = sampleRun()
+			d.send(tea.WindowSizeMsg{Width: 50 + random.IntN(160), Height: 12 + random.IntN(50)})
+		}
+		if d.screen == d.home || d.screen == d.report { // the one would change the set-up, and the other cannot word the sample
+			d.keys("3")
+		}
+		d.post(keyOf(keys[random.IntN(len(keys))]))
+		if i%8 == 0 {
+			d.settle()
+		}
+		if d.screen != d.report {
+			d.frame()
+		}
+		if strings.Contains(d.message, "internal error") {
+			t.Fatal(d.message)
+		}
+	}
+	d.settle()
+}
