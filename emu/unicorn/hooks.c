@@ -98,6 +98,16 @@ static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   }
 }
 
+/* on_sparc_block is the same for a SPARC whose blocks nobody records. */
+static void on_sparc_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
+  engine *e = data;
+  const block_entry *slot = block_slot(e, addr);
+  if (__builtin_expect(slot->addr != addr || slot->size != size || !size || e->executed >= e->limit || e->next, 0))
+    return enter_block(e, addr, size);
+  e->executed += slot->count;
+  e->block = *slot;
+}
+
 static void on_stop_address(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   engine *e = data;
   if (e->pass == addr)
@@ -138,7 +148,7 @@ uc_err engine_open(engine *e, uc_arch arch, uc_mode mode, int model, uint64_t me
   if (!err) err = uc_ctl_exits_enable(e->uc);
   if (!err) err = uc_mem_map_ptr(e->uc, 0, memory_size, UC_PROT_ALL, e->memory);
   if (!err) err = hook_all(e, UC_HOOK_TLB_FILL, on_tlb_fill);
-  if (!err) err = hook_all(e, UC_HOOK_BLOCK, on_block);
+  if (!err) err = hook_all(e, UC_HOOK_BLOCK, arch == UC_ARCH_SPARC ? on_sparc_block : on_block);
   if (!err) err = hook_all(e, UC_HOOK_INTR, on_interrupt);
   return err;
 }
