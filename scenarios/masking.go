@@ -69,11 +69,11 @@ func (x *Masking) suite(ctx context.Context, j *job) (all suite, err error) {
 	return all, nil
 }
 
-// test traces a function after its preparation, with a key of zeros.
-func (x *Masking) test(j *job, path string, shares int, fixed uint64, prepare, function string) power.TVLA {
+// test leaves the round keys and all their shares at zero, as the guest starts. That can only
+// expose more, and loading a key would take several times as long as an S-box.
+func (x *Masking) test(j *job, path string, shares int, fixed uint64, function string, prepare ...string) power.TVLA {
 	t := power.TVLA{Target: j.ownTarget(path, function), Traces: x.Traces, Leakage: power.Leakage{Noise: x.Noise}}
-	t.Target.Prepare, t.Target.Inputs = []string{prepare}, []power.Input{
-		{Name: masking.Key, Kind: power.Fixed, Numbers: []uint64{0}, Shares: shares},
+	t.Target.Prepare, t.Target.Inputs = prepare, []power.Input{
 		{Name: masking.Input, Numbers: []uint64{fixed}, Shares: shares},
 		{Name: masking.Pool, Kind: power.Masks},
 	}
@@ -88,11 +88,11 @@ func (x *Masking) tests(j *job, path string, layout masking.Layout, order int) (
 	}
 	sbox := layout.Stages[0]
 	stage := layout.Stages[slices.IndexFunc(layout.Stages, func(s masking.Stage) bool { return s.Name == x.Stage })]
-	whole := x.test(j, path, layout.Shares, x.Fixed, masking.LoadKey, stage.Both)
-	online := x.test(j, path, layout.Shares, x.Fixed, sbox.Prepare, sbox.Online)
+	whole := x.test(j, path, layout.Shares, x.Fixed, stage.Both)
+	online := x.test(j, path, layout.Shares, x.Fixed, sbox.Online, sbox.Precompute)
 	online.Leakage.Count = onlineSamples
 
-	first, zero := whole, x.test(j, path, layout.Shares, 0, masking.LoadKey, stage.Both)
+	first, zero := whole, x.test(j, path, layout.Shares, 0, stage.Both)
 	first.Control = true
 	add("first_order", results.ClaimNoLeak, first)
 	if x.Fixed != 0 {
@@ -102,7 +102,7 @@ func (x *Masking) tests(j *job, path string, layout masking.Layout, order int) (
 		online.Traces, online.Window = x.PairTraces, onlineSamples
 		add("second_order", results.ClaimLeak, online)
 	} else {
-		second := x.test(j, path, layout.Shares, x.Fixed, masking.LoadKey, sbox.Both)
+		second := x.test(j, path, layout.Shares, x.Fixed, sbox.Both)
 		second.Traces, second.Order, second.Window = x.PairTraces, 2, x.Window
 		add("second_order", results.ClaimNoLeak, second)
 	}
