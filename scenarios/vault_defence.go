@@ -37,6 +37,9 @@ func (x *Vault) check(s *Scenario) error {
 	if s.Guest.Vault == "" {
 		return s.errorf("defence.vault", "defence.vault needs guest.vault\nhint: for a program of your own, see keyhole vault gen")
 	}
+	if s.Guest.Arch != "sparc" && (s.Defence.ISR != nil || s.Hardware.ISR != nil) {
+		return s.errorf("defence.vault", "an x86-64 vault cannot change its key under ISR\nhint: drop ISR, or set guest.arch = \"sparc\"")
+	}
 	if x.PrivateStack && s.Guest.Arch == "sparc" {
 		return s.errorf("defence.vault.private_stack", "SPARC has no memory that is private to a thread")
 	}

@@ -26,7 +26,11 @@ func TestVaultAsDefence(t *testing.T) {
 	if err := s.Validate(); err == nil || !strings.Contains(err.Error(), "needs guest.vault") {
 		t.Errorf("without guest.vault: %v", err)
 	}
-	s.Guest.Builtin, s.Guest.Vault, s.Guest.Arch = "", "xtea", "sparc"
+	s.Guest.Builtin, s.Guest.Vault, s.Defence.ISR = "", "xtea", new(ISR)
+	if err := s.Validate(); err == nil || !strings.Contains(err.Error(), "under ISR") {
+		t.Errorf("x86-64 under ISR: %v", err)
+	}
+	s.Guest.Arch, s.Defence.ISR = "sparc", nil
 	if m := runVault(t, s); m["defended.exec.status"] != 0 || m["defended.exec.same_as_undefended"] != 1 || m["vault.size_ratio"] <= 1 {
 		t.Error(m)
 	}
