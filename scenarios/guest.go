@@ -128,6 +128,11 @@ func (g *Guest) build(ctx context.Context, s *Scenario) (path, name string, err 
 		}
 		return path, builtin.Name, err
 	}
+	if s.Power != nil && g.Arch == "sparc" { // its link drops a function that only keyhole calls
+		for _, function := range append([]string{s.Power.Function}, s.Power.Prepare...) {
+			flags = append(flags, "-u", function)
+		}
+	}
 	// Our headers come last on the search path, so that they hide none of the user's.
 	const folder = ".keyhole"
 	job := cc.Job{Compiler: compiler, Paths: g.Sources, Dir: s.Dir, Flags: append([]string{"-O2", "-g", "-idirafter", folder}, flags...)}
