@@ -80,7 +80,12 @@ func (k *Key) given(s *Scenario) (key []byte, err error) {
 		if key, err = readFile(s.path(k.File), maxKeyFile); err != nil {
 			return nil, s.places.Blame("key.file", err)
 		}
-		if decoded, err := hexkey.Parse(key); err == nil && len(key) != size {
+		if len(key) != int(k.Size) && hexkey.Resembles(key) {
+			const hint = "\nhint: if the file's bytes are the key as they stand, set key.size = %d"
+			decoded, err := hexkey.Parse(key)
+			if err != nil {
+				return nil, s.errorf("key.file", "%s looks like hex, but %w"+hint, k.File, err, len(key))
+			}
 			key = decoded
 		}
 	default:

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"context"
 
+	"keyhole/internal/inputs"
 	"keyhole/internal/settings"
 	"keyhole/memenc/leak"
 	"keyhole/results"
@@ -28,7 +29,7 @@ func (x *Scan) accept(s *Scenario, scan *results.Scan) error {
 	if x.Baseline == "" {
 		return nil
 	}
-	data, err := readFile(s.path(x.Baseline), maxInput)
+	data, err := inputs.ReadText(s.path(x.Baseline), maxInput)
 	if err != nil {
 		return s.places.Blame("scan.baseline", err)
 	}

@@ -78,7 +78,7 @@ func (f *reportFlags) wrote(folder, file string) {
 	}
 }
 
-func readRecord(path string) ([]byte, error) { return inputs.Read(path, 2<<30) }
+func readRecord(path string) ([]byte, error) { return inputs.ReadText(path, 2<<30) }
 
 // readSet takes a record, or the folder of one.
 func readSet(path string) (*table.Set, error) {

@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"keyhole/internal/atomicfile"
+	"keyhole/internal/inputs"
 	"keyhole/isr/vault"
 )
 
@@ -38,7 +38,7 @@ func (c *vaultGenCommand) Run() error {
 	}
 	for _, f := range files {
 		path := filepath.Join(c.Out, f.Name)
-		if old, err := readAtMost(path, maxVaultInput); err == nil && !vault.IsGenerated(old) {
+		if old, err := inputs.Read(path, maxVaultInput); err == nil && !vault.IsGenerated(old) {
 			return fmt.Errorf("%s is not keyhole's, and will not be overwritten\nhint: give the vault a folder of its own", path)
 		}
 	}
@@ -66,7 +66,7 @@ func (c *vaultPatchCommand) Run() error {
 			return fmt.Errorf("%s is an input, and will not be overwritten\nhint: give -o another name", c.Out)
 		}
 	}
-	program, err := readAtMost(c.Program, maxVaultInput)
+	program, err := inputs.Read(c.Program, maxVaultInput)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (c *vaultPatchCommand) Run() error {
 	if c.KeyFile == "-" {
 		c.KeyFile = "/dev/stdin"
 	}
-	keyFile, err := readAtMost(c.KeyFile, maxKeyFile)
+	keyFile, err := inputs.Read(c.KeyFile, maxKeyFile)
 	if err != nil {
 		return err
 	}
@@ -108,22 +108,6 @@ func (c *vaultPatchCommand) choose(program []byte) (vault.KeyMap, error) {
 		return vault.KeyMap{}, fmt.Errorf("has no vault for %s\nhint: it has %s", c.Cipher, strings.Join(names, ", "))
 	}
 	return vault.KeyMap{}, fmt.Errorf("has vaults for %s\nhint: choose one with --cipher", strings.Join(names, ", "))
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	var data []byte
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, limit+1))
-	}
-	if int64(len(data)) > limit {
-		err = errors.New("it is too large")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, pathless(err))
-	}
-	return data, nil
 }
 
 func pathless(err error) error {

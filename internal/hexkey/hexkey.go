@@ -31,6 +31,20 @@ func Parse(data []byte) ([]byte, error) {
 	return key, nil
 }
 
+// Resembles reports whether data is text that is mostly hex digits, as a key with a typing mistake is.
+func Resembles(data []byte) bool {
+	text, _ := settings.Text(data) // empty for raw bytes
+	digits, others := 0, 0
+	for _, r := range strings.ReplaceAll(strings.ToLower(text), "0x", "") {
+		if unicode.Is(unicode.ASCII_Hex_Digit, r) {
+			digits++
+		} else if !isSeparator(r) {
+			others++
+		}
+	}
+	return digits > 2*others
+}
+
 var errNotHex = errors.New("holds something other than hex digits")
 
 func isSeparator(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',' }

@@ -11,7 +11,10 @@ import (
 	"strings"
 
 	"keyhole/internal/hexkey"
+	"keyhole/internal/settings"
 )
+
+const pemStart = "-----BEGIN "
 
 // ParseKey reads a key file: raw bytes, hex, or for P-256 a SEC 1 or PKCS #8 key in PEM or DER.
 // Its errors read on from the file's name, and never quote the key.
@@ -24,7 +27,10 @@ func (c Cipher) ParseKey(data []byte) ([]byte, error) {
 }
 
 func (c Cipher) decode(data []byte) ([]byte, error) {
-	if start := bytes.Index(data, []byte("-----BEGIN ")); start >= 0 {
+	if text, err := settings.Text(data); err == nil && strings.Contains(text, pemStart) {
+		data = []byte(text)
+	}
+	if start := bytes.Index(data, []byte(pemStart)); start >= 0 {
 		if c != P256 {
 			return nil, fmt.Errorf("is a PEM file, and %s needs %d bytes, raw or in hex", c, c.KeySize())
 		}

@@ -136,6 +136,7 @@ func TestParseKey(t *testing.T) {
 	for i, form := range [][]byte{
 		raw, fmt.Appendf(nil, "%x\n", raw), fmt.Appendf(nil, "0x%X\r\n", raw), sec1, pkcs8, armour("PRIVATE KEY", pkcs8),
 		slices.Concat(armour("EC PARAMETERS", []byte{6}), armour("EC PRIVATE KEY", sec1)),
+		bytes.ReplaceAll(armour("PRIVATE KEY", pkcs8), []byte("\n"), []byte("\r")),
 	} {
 		if key, err := vault.P256.ParseKey(form); err != nil || !bytes.Equal(key, raw) {
 			t.Errorf("form %d: %v", i, err)
