@@ -34,7 +34,7 @@ func writeCommand(page *bytes.Buffer, command *kong.Node) {
 	own := slices.Clone(command.Flags)
 	var shared string
 	for _, group := range sharedGroups {
-		if flags := inGroup(own, group); len(flags) == len(inGroup(command.Parent.Children[0].Flags, group)) {
+		if flags := inGroup(own, group); len(flags) == len(inGroup(newParser().Model.Children[0].Flags, group)) {
 			own = slices.DeleteFunc(own, func(f *kong.Flag) bool { return slices.Contains(flags, f) })
 			shared += fmt.Sprintf("It takes the [%[1]s flags](#%[1]s-flags).\n", strings.ToLower(group))
 		}
