@@ -26,7 +26,7 @@ type Config struct {
 	Exact bool
 	// TraceAll records accesses from the first instruction on, and not only once a secret exists.
 	TraceAll bool
-	// HooksOnly records accesses the slow way, which is the reference for the fast one.
+	// HooksOnly counts blocks and records accesses the slow way, which is the reference for the fast one.
 	HooksOnly bool
 	// ISR, if set, randomises the instruction set.
 	ISR *ISR

@@ -51,7 +51,7 @@ type Handler interface {
 // Engine is one emulated CPU with its physical memory. One goroutine owns it.
 type Engine struct {
 	Memory []byte // physical memory
-	// HooksOnly records accesses through Unicorn's hook alone, as the reference for direct.c.
+	// HooksOnly works through Unicorn's hooks alone, as the reference for direct.c and x86_inline.c.
 	HooksOnly bool
 
 	c          *C.engine
@@ -155,6 +155,7 @@ func (e *Engine) Run(pc, limit uint64) (Exit, error) {
 	if e.exact {
 		e.c.limit, e.c.steps = math.MaxUint64, C.int64_t(min(limit-e.Executed(), math.MaxInt64))
 	}
+	e.c.hooks_only = C.bool(e.HooksOnly)
 	direct := C.int(0)
 	if bool(e.c.hooked) && !e.HooksOnly {
 		direct = 1

@@ -51,6 +51,9 @@ func (b Buffer) at(i int) *C.event { return (*C.event)(unsafe.Pointer(&b[:cap(b)
 
 // Record sends events to an empty buffer from now on.
 func (e *Engine) Record(b Buffer) {
+	if e.buffer == nil { // blocks translated so far record nothing
+		e.FlushCode()
+	}
 	e.buffer = b[:cap(b)]
 	e.c.next, e.c.flush_at, e.c.end, e.c.block_event = b.at(0), b.at(batchEvents), b.at(cap(b)-1), nil
 }

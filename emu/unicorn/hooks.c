@@ -5,6 +5,7 @@
 
 #include "_cgo_export.h"
 #include "probe.h"
+#include "x86_inline.h"
 
 enum { TRANSLATION_BUFFER = 256 << 20 };
 
@@ -53,8 +54,12 @@ static bool on_tlb_fill(uc_engine *uc, uint64_t page, uc_mem_type type, uc_tlb_e
   return translate(data, page | (filling & PAGE_MASK), type, out);
 }
 
-static inline block_entry *block_slot(engine *e, uint64_t addr) {
-  return &e->blocks[(addr ^ addr >> 16) & (BLOCK_ENTRIES - 1)];
+const block_entry *engine_stable_block(engine *e, uint64_t addr, uint32_t size) {
+  struct goBlock_return r = goBlock(e->handle, addr, size);
+  if (!r.r2 || !r.r3) return NULL;
+  block_entry *slot = block_slot(e, addr);
+  *slot = (block_entry){addr, r.r0, size, r.r1};
+  return slot;
 }
 
 static __attribute__((noinline)) void enter_block(engine *e, uint64_t addr, uint32_t size) {
@@ -79,26 +84,10 @@ static __attribute__((noinline)) void enter_block(engine *e, uint64_t addr, uint
   }
 }
 
-/* on_block is enter_block for a known x86 block, with no call and so no registers to save. */
-static void on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
-  engine *e = data;
-  const block_entry *slot = block_slot(e, addr);
-  event *next = e->next;
-  if (__builtin_expect(slot->addr != addr || slot->size != size || !size || e->executed >= e->limit || !e->x86_pc ||
-                           (next && next >= e->flush_at), 0))
-    return enter_block(e, addr, size);
-  uint32_t id = slot->id, count = slot->count;
-  e->executed += count;
-  e->block = *slot;
-  *e->x86_pc = addr;
-  if (next) {
-    *next = (event){addr, id, count, EVENT_BLOCK};
-    e->block_event = next;
-    e->next = next + 1;
-  }
-}
+/* Most x86 blocks do this by themselves: see x86_inline.c. */
+void engine_on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) { enter_block(data, addr, size); }
 
-/* on_sparc_block is the same for a SPARC whose blocks nobody records. */
+/* on_sparc_block is enter_block for a known block that nobody records, with no call and so no registers to save. */
 static void on_sparc_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data) {
   engine *e = data;
   const block_entry *slot = block_slot(e, addr);
@@ -148,7 +137,7 @@ uc_err engine_open(engine *e, uc_arch arch, uc_mode mode, int model, uint64_t me
   if (!err) err = uc_ctl_exits_enable(e->uc);
   if (!err) err = uc_mem_map_ptr(e->uc, 0, memory_size, UC_PROT_ALL, e->memory);
   if (!err) err = hook_all(e, UC_HOOK_TLB_FILL, on_tlb_fill);
-  if (!err) err = hook_all(e, UC_HOOK_BLOCK, arch == UC_ARCH_SPARC ? on_sparc_block : on_block);
+  if (!err) err = hook_all(e, UC_HOOK_BLOCK, arch == UC_ARCH_SPARC ? on_sparc_block : engine_on_block);
   if (!err) err = hook_all(e, UC_HOOK_INTR, on_interrupt);
   return err;
 }
@@ -174,12 +163,17 @@ uc_err engine_hook_accesses(engine *e) { return hook_all(e, UC_HOOK_MEM_READ | U
 
 uc_err engine_flush_code(engine *e) {
   memset(e->blocks, 0, sizeof e->blocks);
+  x86_forget_jumps(e);
   return uc_ctl_flush_tb(e->uc);
 }
 
-uc_err engine_flush_instr(engine *e, uint64_t addr) { return uc_ctl_remove_cache(e->uc, addr, addr + 1); }
+uc_err engine_flush_instr(engine *e, uint64_t addr) {
+  x86_forget_jumps(e);
+  return uc_ctl_remove_cache(e->uc, addr, addr + 1);
+}
 
 uc_err engine_flush_tlb(engine *e) {
   memset(e->tlb, 0, sizeof e->tlb);
+  x86_forget_jumps(e);
   return uc_ctl_flush_tlb(e->uc);
 }

@@ -10,7 +10,7 @@
 enum { EVENT_BLOCK, EVENT_LOAD, EVENT_STORE, EVENT_NOTE };
 enum { STOP_NONE, STOP_BUDGET, STOP_BLOCK, STOP_ADDRESS, STOP_INTERRUPT, STOP_OVERFLOW };
 enum { SPARC_SP = 6 }; /* in its window */
-enum { PAGE_MASK = 4095, TLB_ENTRIES = 1 << 13, BLOCK_ENTRIES = 1 << 16, CALL_SITES = 1 << 14 };
+enum { PAGE_MASK = 4095, TLB_ENTRIES = 1 << 13, BLOCK_ENTRIES = 1 << 16, CALL_SITES = 1 << 14, JUMP_BITS = 13 };
 
 typedef struct {
   uint64_t addr, value;
@@ -27,6 +27,12 @@ typedef struct {
   uint32_t id;
   uint16_t size, count;
 } block_entry;
+
+/* Where the translation of an address begins. */
+typedef struct {
+  uint64_t addr;
+  void *code;
+} jump_entry;
 
 /* Which instruction calls a helper from a place in translated code. */
 typedef struct {
@@ -52,10 +58,11 @@ typedef struct {
   uint64_t *frame_pages; /* the virtual page of each frame */
   int pc_register;
   bool hooked; /* accesses are recorded */
+  bool hooks_only;
 
   event *next, *flush_at, *end; /* all null when nothing is recorded */
   event *block_event;
-  block_entry block; /* the block under way */
+  block_entry block; /* the block under way, whose addr may be stale */
 
   uint64_t executed, limit;
   int64_t steps; /* instructions left in exact mode */
@@ -67,15 +74,22 @@ typedef struct {
   size_t entropy_left;
   void *x86_cpu;
   uint64_t *x86_pc; /* in the CPU's state, where a chained block would leave it stale */
+  uintptr_t first_translation, last_translation;
+  bool jumps_known;
 
   sparc_engine sparc;
   tlb_entry tlb[TLB_ENTRIES];
+  jump_entry jumps[1 << JUMP_BITS];
   block_entry blocks[BLOCK_ENTRIES];
 } engine;
 
 /* Mask buffers lie a multiple of a large power of two from their data: mix the high bits in. */
 static inline tlb_entry *tlb_slot(engine *e, uint64_t addr) {
   return &e->tlb[(addr >> 12 ^ addr >> 23) & (TLB_ENTRIES - 1)];
+}
+
+static inline block_entry *block_slot(engine *e, uint64_t addr) {
+  return &e->blocks[(addr ^ addr >> 16) & (BLOCK_ENTRIES - 1)];
 }
 
 static inline int tlb_allows(const tlb_entry *t, uint64_t addr, unsigned perm) {
@@ -90,6 +104,9 @@ extern __thread engine *running;
 uc_err engine_open(engine *e, uc_arch arch, uc_mode mode, int model, uint64_t memory_size);
 /* Brings addr into the TLB, if the access is allowed. */
 bool engine_translate(engine *e, uint64_t addr, uc_mem_type type);
+void engine_on_block(uc_engine *uc, uint64_t addr, uint32_t size, void *data);
+/* Describes a block, or returns null if Go must be asked each time that it runs. */
+const block_entry *engine_stable_block(engine *e, uint64_t addr, uint32_t size);
 uc_err engine_run(engine *e, uint64_t pc, int record_accesses);
 uc_err engine_stop_at(engine *e, uint64_t addr, uc_hook *hook);
 uc_err engine_hook_steps(engine *e);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "_cgo_export.h"
-#include "hooks.h"
+#include "x86_inline.h"
 #include "x86_state.h"
 
 /* Unicorn aborts the process while it translates some invalid encodings, before any hook could
@@ -12,13 +12,14 @@ enum { INVALID_OPCODE = 0x06 };
 
 static __thread uint64_t barrier;
 
-/* QEMU's translation block begins with its address. */
-void __real_gen_intermediate_code_x86_64(void *, const uint64_t *, int);
-void __wrap_gen_intermediate_code_x86_64(void *cpu, const uint64_t *block, int max_instructions) {
-  struct goScreen_return r = goScreen(running->handle, *block, max_instructions);
+void __real_gen_intermediate_code_x86_64(void *, const tcg_block *, int);
+void __wrap_gen_intermediate_code_x86_64(void *cpu, const tcg_block *block, int max_instructions) {
+  struct goScreen_return r = goScreen(running->handle, block->addr, max_instructions);
   barrier = r.r0;
   running->x86_cpu = cpu;
+  rewriter rewrite = x86_begin_rewrite(running, block);
   __real_gen_intermediate_code_x86_64(cpu, block, r.r1);
+  x86_rewrite(&rewrite, block);
 }
 
 uint32_t __real_cpu_ldub_code_x86_64(void *, uint64_t);

@@ -16,7 +16,7 @@ package unicorn
 // #cgo LDFLAGS: -Wl,--wrap=float32_div_x86_64 -Wl,--wrap=float64_div_x86_64
 // #cgo LDFLAGS: -Wl,--wrap=helper_fcomi_ST0_FT0_x86_64 -Wl,--wrap=helper_fucomi_ST0_FT0_x86_64
 // #cgo LDFLAGS: -Wl,--wrap=floatx80_to_int32_round_to_zero_x86_64 -Wl,--wrap=floatx80_to_int64_round_to_zero_x86_64
-// #cgo LDFLAGS: -Wl,--wrap=qemu_guest_getrandom
+// #cgo LDFLAGS: -Wl,--wrap=qemu_guest_getrandom -Wl,--wrap=tcg_func_start_x86_64
 // #include <stdint.h>
 import "C"
 
