@@ -6,7 +6,8 @@ type code struct {
 	instrCount int
 	instrs     map[uint64]*Instr
 	blockAt    map[blockKey]*Block
-	screened   bool // the CPU stops at emulated instructions without being told each
+	screened   bool     // the CPU stops at emulated instructions without being told each
+	fresh      []*Instr // what Screen has just decoded, for Block
 }
 
 type blockKey struct {
@@ -71,7 +72,7 @@ func (h *handler) Entropy(into []byte) {
 // Screen implements unicorn.X86Handler.
 func (h *handler) Screen(addr uint64, limit int) (barrier uint64, count int) {
 	m := (*Machine)(h)
-	m.screened = true
+	m.screened, m.fresh = true, m.fresh[:0]
 	var code []byte
 	for at := addr; count < limit; count++ {
 		if len(code) < m.Arch.MaxLength {
@@ -80,7 +81,8 @@ func (h *handler) Screen(addr uint64, limit int) (barrier uint64, count int) {
 		if len(code) == 0 {
 			break
 		}
-		switch in := m.instrAt(at, code); {
+		in := m.instrAt(at, code)
+		switch m.fresh = append(m.fresh, in); {
 		case in.Emulate != nil:
 			return at, count + 1
 		case in.StartsBlock && count > 0:
@@ -106,9 +108,16 @@ func (h *handler) Block(addr uint64, size int) (id uint32, count int, stable, ok
 	if m.staleCode && m.Randomised() { // its ciphertext has changed since Unicorn translated it
 		return 0, 0, false, false
 	}
-	var instrs []*Instr
+	fresh := m.fresh
+	m.fresh = fresh[:0]
+	instrs := make([]*Instr, 0, len(fresh))
 	for at := 0; at < len(code) && (at == 0 || at < size); {
-		in := m.instrAt(addr+uint64(at), code[at:])
+		var in *Instr
+		if i := len(instrs); i < len(fresh) && fresh[i].Addr == addr+uint64(at) {
+			in = fresh[i]
+		} else {
+			in = m.instrAt(addr+uint64(at), code[at:])
+		}
 		if in.Emulate != nil {
 			if !m.screened && m.engine.StopAt(in.Addr) {
 				m.staleInstrs = append(m.staleInstrs, in.Addr)

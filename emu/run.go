@@ -104,6 +104,7 @@ func (m *Machine) runCPU(pc, limit uint64) (Trap, error) {
 	}
 	m.staleCode, m.staleTLB, m.staleInstrs, m.fault = false, false, nil, Trap{}
 	exit, err := m.engine.Run(pc, limit)
+	m.fresh = m.fresh[:0] // the code may change before the next run
 	if err != nil {
 		return Trap{}, err
 	}

@@ -6,21 +6,39 @@ import (
 	"slices"
 )
 
-// MayName is false if no symbol's name contains part. It is much quicker than the first Lookup.
-func (img *Image) MayName(part string) bool {
-	if hasString(img.ELF, part) {
+// MayName is false if no symbol has one of the names. It is much quicker than the first Lookup.
+func (img *Image) MayName(names []string) bool {
+	wanted := map[string]bool{}
+	for _, name := range names {
+		wanted[name] = true
+	}
+	if mayName(img.ELF, wanted) {
 		return true
 	}
 	table := img.ELF.SectionByType(elf.SHT_SYMTAB)
-	return (table == nil || table.Size <= table.Entsize) && img.debug() != nil && hasString(img.debug(), part)
+	return (table == nil || table.Size <= table.Entsize) && img.debug() != nil && mayName(img.debug(), wanted)
 }
 
-func hasString(file *elf.File, part string) bool {
+func mayName(file *elf.File, wanted map[string]bool) bool {
+	entrySize := elf.Sym64Size
+	if file.Class == elf.ELFCLASS32 {
+		entrySize = elf.Sym32Size
+	}
 	return len(file.Sections) == 0 || slices.ContainsFunc(file.Sections, func(s *elf.Section) bool {
-		if s.Type != elf.SHT_STRTAB {
+		if s.Type != elf.SHT_SYMTAB && s.Type != elf.SHT_DYNSYM {
 			return false
 		}
-		data, err := s.Data()
-		return err != nil || bytes.Contains(data, []byte(part))
+		table, err := s.Data()
+		if err != nil || int(s.Link) >= len(file.Sections) {
+			return true
+		}
+		names, err := file.Sections[s.Link].Data()
+		for ; err == nil && len(table) >= entrySize; table = table[entrySize:] {
+			name, _, _ := bytes.Cut(names[min(int(file.ByteOrder.Uint32(table)), len(names)):], []byte{0})
+			if name, _, _ = bytes.Cut(name, []byte{'@'}); wanted[string(name)] {
+				return true
+			}
+		}
+		return err != nil
 	})
 }

@@ -2,6 +2,7 @@ package linux
 
 import (
 	"fmt"
+	"slices"
 
 	"keyhole/emu"
 	"keyhole/emu/image"
@@ -53,7 +54,7 @@ func spellings(name string) []string {
 var classifyNames, declassifyNames = spellings("classify"), spellings("declassify")
 
 func (p *Process) watchFunctions(mapping emu.Mapping) {
-	if mapping.Image.MayName("classify") {
+	if mapping.Image.MayName(slices.Concat(classifyNames, declassifyNames)) {
 		p.watchMarks(mapping)
 	}
 	p.watchForSymbols(mapping)

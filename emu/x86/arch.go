@@ -44,7 +44,7 @@ var Arch = &emu.Arch{
 	Result:      unicorn.RAX,
 	Registers:   registers(),
 	Reset:       reset,
-	Decode:      decode,
+	Decode:      known.decode,
 	Disassemble: zydis.Format,
 	Interrupt:   interrupt,
 }
