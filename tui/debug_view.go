@@ -41,11 +41,13 @@ func (d *debug) waiting(title string, width, height int) text.Pane {
 // header says where the run is, and why it stopped there.
 func (d *debug) header(width int) text.Line {
 	f := d.frame
-	guest := "original"
+	guest := ""
 	if d.defended {
-		guest = "defended"
+		guest = "defended, "
+	} else if d.m.scenario.HasDefence() {
+		guest = "original, "
 	}
-	right := text.Faint.F("%s, %s, %s ", guest, f.Arch, counted(f.Collisions, "collision"))
+	right := text.Faint.F("%s%s, %s ", guest, f.Arch, counted(f.Collisions, "collision"))
 	why := text.If(strings.HasPrefix(f.Reason, "collision"), text.Bad, text.Accent).Of(f.Reason)
 	if f.End != "" {
 		why = text.Accent.Of(strings.TrimPrefix(f.Reason+": "+f.End, ": "))
@@ -58,7 +60,7 @@ func (d *debug) header(width int) text.Line {
 	}
 	left := text.Join(text.Bold.Of(" step "+grouped(f.Step)+"  "), why)
 	if left.Width()+right.Width() >= width && !f.Attacker && !f.Forgot {
-		right = text.Faint.Of(guest + " ")
+		right = text.Faint.Of(guest + f.Arch + " ")
 	}
 	return text.Spread(left, right, width)
 }
@@ -153,8 +155,8 @@ func instructionLine(f *debugger.Frame, l debugger.Line, chosen bool, width int)
 	case l.Ran:
 		arrow, words = "· ", text.Join(words.In(text.Bold), text.Faint.Of("  ← ran"))
 	}
-	if l.Code == nil {
-		words = text.Faint.Of("(cannot be read)")
+	if l.Code == nil && chosen {
+		words = text.Faint.Of("(no code can be read here)")
 	} else if f.Attacker {
 		words = text.Join(text.Faint.F("%x", l.Code).Fit(15), text.Plain.Of(" "), words)
 	}

@@ -106,7 +106,7 @@ func (r *run) progressLine() text.Line {
 		text.Plain.F(" %d/%d  %.0f s  %s", r.step, r.steps, time.Since(r.started).Seconds(), r.doing), text.Faint.Of("  esc cancels"))
 }
 
-func (r *run) state() string {
+func (r *run) state(hasExpectations bool) string {
 	switch {
 	case errors.Is(r.err, context.Canceled):
 		return "cancelled"
@@ -114,8 +114,10 @@ func (r *run) state() string {
 		return "failed: see 2 Run"
 	case !r.finished:
 		return "not run yet"
+	case r.result != nil && !r.result.AsExpected() && hasExpectations:
+		return "finished: an expectation failed"
 	case r.result != nil && !r.result.AsExpected():
-		return "finished: an expectation failed, so keyhole run would exit with 1"
+		return "finished: not clean"
 	}
 	return "finished"
 }

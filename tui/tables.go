@@ -47,6 +47,8 @@ func (t *tables) offered() []entry {
 	return slices.DeleteFunc(slices.Clone(t.m.home.entries), func(e entry) bool { return e.err != nil || !e.scenario.IsStudy() })
 }
 
+func (t *tables) measuring() bool { return t.m.run.running() && t.m.scenario.IsStudy() }
+
 func (t *tables) keys() []binding {
 	m := t.m
 	if m.run.tables != nil {
@@ -55,6 +57,9 @@ func (t *tables) keys() []binding {
 			bind("e", "export", "export as HTML, LaTeX, CSV, Markdown and JSON, with the figures", t.askExport),
 			bind("esc", "other tables", "go back to the list", m.forgetRun),
 		}
+	}
+	if t.measuring() {
+		return []binding{bind("esc", "cancel", "cancel; finished runs stay in the cache", m.run.cancel)}
 	}
 	offered := t.offered()
 	measure := func(quick bool) {
@@ -100,7 +105,7 @@ func (t *tables) view(width, height int) text.Pane {
 		}
 		return t.page.window(pane, height)
 	}
-	if t.m.run.running() && t.m.scenario.IsStudy() {
+	if t.measuring() {
 		return t.m.placeholder(t.m.scenario.Name, "", width, height)
 	}
 	offered := t.offered()

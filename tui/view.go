@@ -68,7 +68,7 @@ func (m *model) status() text.Pane {
 	case m.scenario == nil:
 		return text.Pane{nil}
 	}
-	return text.Pane{text.Join(text.Bold.Of(m.scenario.Name), text.Faint.Of("  "+m.run.state()))}
+	return text.Pane{text.Join(text.Bold.Of(m.scenario.Name), text.Faint.Of("  "+m.run.state(len(m.scenario.Expect) > 0)))}
 }
 
 func (b binding) name() string { return cmp.Or(b.label, b.keys) }

@@ -34,19 +34,35 @@ type Source struct {
 	Number int
 }
 
+// instruction gives the one at addr, as the CPU fetches it or as a data read finds it. Without code, it still has a length.
+func (s *Session) instruction(addr uint64, attacker bool) (code []byte, length uint64) {
+	m := s.process.Machine
+	code = m.Fetch(addr, s.arch.MaxLength)
+	for attacker && len(code) > 0 && m.Read(addr, code) != nil { // the next page may be closed
+		code = code[:len(code)-1]
+	}
+	if len(code) == 0 && s.arch.NextPC != 0 {
+		return nil, 4
+	} else if len(code) == 0 {
+		return nil, 1
+	}
+	n := max(s.arch.Decode(code, addr).Length, 1)
+	return code[:min(n, len(code))], uint64(n)
+}
+
 // startBefore finds an instruction some way before the anchor, from which decoding arrives at it.
-func (s *Session) startBefore(anchor uint64) uint64 {
+func (s *Session) startBefore(anchor uint64, attacker bool) uint64 {
 	const longestFunction = 1 << 13
 	m := s.process.Machine
 	mapping, _ := m.MappingAt(anchor)
 	start := anchor - min(4*linesAround, anchor-min(anchor, mapping.Start))
 	if s.arch.NextPC != 0 {
-		return start
+		return start + (anchor-start)%4
 	}
 	arrives := func(at uint64) bool {
 		for at < anchor {
-			in, _ := s.decode(at)
-			at += uint64(max(in.Length, 1))
+			_, length := s.instruction(at, attacker)
+			at += length
 		}
 		return at == anchor
 	}
@@ -64,20 +80,18 @@ func (s *Session) startBefore(anchor uint64) uint64 {
 	return start
 }
 
-// listing has the CPU's instructions. For the attacker it has, at the same addresses, what a data read finds there.
+// listing has the CPU's instructions. For the attacker it has what a data read finds.
 func (s *Session) listing(anchor uint64, attacker bool) (lines []Line, index int) {
 	var addrs []uint64
-	for at := s.startBefore(anchor); at <= anchor || len(addrs) <= index+linesAround; {
+	for at := s.startBefore(anchor, attacker); at <= anchor || len(addrs) <= index+linesAround; {
 		if at == anchor {
 			index = len(addrs)
 		}
 		addrs = append(addrs, at)
-		in, _ := s.decode(at)
-		next := at + uint64(max(in.Length, 1))
-		if next < at {
+		_, length := s.instruction(at, attacker)
+		if at += length; at < length { // the end of the address space
 			break
 		}
-		at = next
 	}
 	skipped := max(0, index-linesAround)
 	for _, addr := range addrs[skipped:] {
@@ -88,10 +102,9 @@ func (s *Session) listing(anchor uint64, attacker bool) (lines []Line, index int
 
 func (s *Session) line(addr uint64, attacker bool) Line {
 	m := s.process.Machine
-	in, executable := s.decode(addr)
-	l := Line{Addr: addr, Code: m.Fetch(addr, max(in.Length, 1))}
-	if attacker && m.Read(addr, l.Code) != nil || !executable {
-		return Line{Addr: addr}
+	l := Line{Addr: addr}
+	if l.Code, _ = s.instruction(addr, attacker); l.Code == nil {
+		return l
 	}
 	if l.Text = s.arch.Disassemble(l.Code, addr); attacker {
 		return l
