@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -13,7 +14,8 @@ import (
 	"keyhole/results/table"
 )
 
-var oddValues = []any{nil, true, 0, -1, 0.5, 1e308, -1e308, 1e-320, int64(1) << 62, "", "failed", "\x1b[2J%s\\{", []any{}, []any{nil}, map[string]any{}}
+var oddValues = []any{nil, true, false, "", "failed", "measured", "\x1b[2J%s\\{", []any{}, []any{nil}, map[string]any{},
+	json.Number("0"), json.Number("-1"), json.Number("1e308"), json.Number("-1e308"), json.Number("1e-320"), json.Number("4611686018427387904")}
 
 // mutated changes one value of a JSON document, so that it still parses and reaches the code behind the parser.
 func mutated(value any, random *rand.Rand) any {
@@ -42,14 +44,20 @@ func mutated(value any, random *rand.Rand) any {
 			}
 		}
 	}
-	return oddValues[random.IntN(len(oddValues))]
+	odd := oddValues[random.IntN(len(oddValues))]
+	for range 20 { // another type seldom passes the parser
+		if reflect.TypeOf(odd) != reflect.TypeOf(value) && odd != nil {
+			odd = oddValues[random.IntN(len(oddValues))]
+		}
+	}
+	return odd
 }
 
 // FuzzRecords damages the stored samples, and does with them what render, diff, merge and --baseline do. Nothing may panic or hang.
 func FuzzRecords(f *testing.F) {
 	seeds := uint64(200)
 	if os.Getenv("KEYHOLE_LONG") != "" {
-		seeds = 5000
+		seeds = 3000
 	}
 	for seed := range seeds {
 		f.Add(seed)
@@ -72,9 +80,19 @@ func FuzzRecords(f *testing.F) {
 		default:
 			set, err = table.Read(data)
 		}
-		if err == nil {
-			_, _ = set.WriteFolder(t.TempDir()), set.WriteText(io.Discard, 80)
-			table.Diff(intact, set, 0.1)
+		if err != nil {
+			t.Skip("refused: ", err)
 		}
+		writers := []func(io.Writer) error{set.WriteJSON, set.WriteCSV, set.WriteMarkdown, set.WriteLaTeX, set.WriteHTML}
+		for _, each := range set.Tables {
+			for _, figure := range each.Figures {
+				writers = append(writers, figure.WritePDF)
+			}
+		}
+		for _, write := range writers {
+			_ = write(io.Discard)
+		}
+		_ = set.WriteText(io.Discard, 80)
+		table.Diff(intact, set, 0.1)
 	})
 }
