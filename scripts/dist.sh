@@ -19,6 +19,7 @@ tar -C "$stage" --owner=0 --group=0 --sort=name -czf "$stage/archive" "$name"
 mv "$stage/archive" "$out/$name.tar.gz"
 rm -r "${stage:?}/$name"
 
+mv "$stage"/usr/share/zsh/{site-functions,vendor-completions} # where Debian's zsh looks under /usr
 mkdir "$stage/debian" "$stage/DEBIAN"
 touch "$stage/debian/control" # dpkg-shlibdeps insists on one
 libraries=$(cd "$stage" && dpkg-shlibdeps -O usr/bin/keyhole 2>/dev/null)
