@@ -36,10 +36,10 @@ func (s *Scan) WriteSARIF(w io.Writer, root string) error {
 		}
 	}
 	for _, u := range s.Branches {
-		log.add(BranchLeak, &u.Site, "warning", "a secret chose the branch "+counted(u.Count, "time", "times"))
+		log.addUse(BranchLeak, &u)
 	}
 	for _, u := range s.Addresses {
-		log.add(AddressLeak, &u.Site, "warning", "a secret chose the address "+counted(u.Count, "time", "times"))
+		log.addUse(AddressLeak, &u)
 	}
 	rules, notes := []sarifObject{}, []sarifObject{}
 	for _, r := range sarifRules {
@@ -84,6 +84,14 @@ func (l *sarifLog) addFinding(f *Finding) {
 	}
 	l.add(CollisionLeak, &f.Site, level, text)["properties"] = sarifObject{"writes": f.Writes, "collisions": f.Collisions,
 		"otherCollisions": f.OtherCollisions, "verdict": f.Verdict, "class": f.Class, "bits": f.Bits}
+}
+
+func (l *sarifLog) addUse(kind LeakKind, u *Use) {
+	text, level := fmt.Sprintf("a secret chose the %s %s", kind, counted(u.Count, "time", "times")), "warning"
+	if u.Verdict == Always {
+		text, level = text+", the same way for every secret tried", "note"
+	}
+	l.add(kind, &u.Site, level, text)["properties"] = sarifObject{"count": u.Count, "verdict": u.Verdict}
 }
 
 func (l *sarifLog) add(kind LeakKind, site *Site, level, text string) sarifObject {

@@ -17,7 +17,7 @@ type Scan struct {
 	BlockSize int    `json:"block_size"`
 	// Findings has one entry for each instruction that stored secret data, most collisions first.
 	Findings []Finding `json:"findings"`
-	// Branches and Addresses show secrets in ways that masking does not cure.
+	// Branches and Addresses show secrets in ways that masking does not cure. The proven ones come first.
 	Branches  []Use     `json:"branches"`
 	Addresses []Use     `json:"addresses"`
 	Runs      []ScanRun `json:"runs"`
@@ -92,6 +92,8 @@ type Flow struct {
 type Use struct {
 	Site
 	Count uint64 `json:"count"`
+	// Verdict says whether other secrets led elsewhere.
+	Verdict Verdict `json:"verdict,omitempty"`
 }
 
 // A Verdict says what other secrets showed about a finding's collisions.

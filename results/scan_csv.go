@@ -33,10 +33,10 @@ func (s *Scan) WriteCSV(w io.Writer) error {
 		add(kind, &f.Site, f.Writes, f.Collisions, f.Silent, f.OtherCollisions, f.Verdict, f.Class, f.Bits, object)
 	}
 	for i := range s.Branches {
-		add(BranchLeak, &s.Branches[i].Site, s.Branches[i].Count)
+		add(BranchLeak, &s.Branches[i].Site, s.Branches[i].Count, "", "", "", s.Branches[i].Verdict)
 	}
 	for i := range s.Addresses {
-		add(AddressLeak, &s.Addresses[i].Site, s.Addresses[i].Count)
+		add(AddressLeak, &s.Addresses[i].Site, s.Addresses[i].Count, "", "", "", s.Addresses[i].Verdict)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -67,7 +67,7 @@ func (g *leakGroup) Title() string {
 	if p.Line == 0 && p.Function != "" {
 		return Printable(fmt.Sprintf("%s (%s)", p.Function, p.Module))
 	}
-	return p.String()
+	return g.Worst().placeAndCaller()
 }
 
 // Counts sums the group up in words.

@@ -30,7 +30,7 @@ func sampleScan() *Scan {
 			{Site: site(CollisionLeak, again), Writes: 8, OtherCollisions: 1, Verdict: SecretDependent, Class: Collision},
 			{Site: site(CollisionLeak, Place{Function: "clean", Module: "a.out"}), Writes: 5},
 		},
-		Branches: []Use{{site(BranchLeak, Place{Module: "libx.so.3", Address: 0x30}), 2}}, Addresses: []Use{},
+		Branches: []Use{{site(BranchLeak, Place{Module: "libx.so.3", Address: 0x30}), 2, Unproven}}, Addresses: []Use{},
 	}
 	s.Findings[0].Stack, s.Findings[0].Taint = []Place{hostile}, &Flow{Source: hostileSymbol, Steps: []Place{hostile}}
 	return s
@@ -55,6 +55,19 @@ func TestScanTextGroupsByLineAndPutsProofFirst(t *testing.T) {
 			}
 		}
 		if strings.Contains(text, "\x1b") || strings.Contains(text, "clean") != full {
+			t.Errorf("with full=%v:\n%s", full, text)
+		}
+	}
+}
+
+func TestScanTextFoldsUsesThatNeverVaried(t *testing.T) {
+	s := sampleScan()
+	s.Branches[0].Stack = []Place{{}, {Function: "sign"}}
+	s.Branches = append(s.Branches, Use{Site{Place: Place{Function: "parse"}}, 900, Always})
+	for _, full := range []bool{false, true} {
+		text := scanOutput(t, func(w io.Writer) error { return s.WriteText(w, full) })
+		if strings.Contains(text, "parse") != full || strings.Contains(text, "and 1 more: 1 always") == full ||
+			!strings.Contains(text, "libx.so.3+0x30, under sign") {
 			t.Errorf("with full=%v:\n%s", full, text)
 		}
 	}

@@ -69,6 +69,14 @@ func (f *Flow) String() string {
 	return strings.Join(names, " > ")
 }
 
+// placeAndCaller adds, to a place without a name, the nearest caller that has one.
+func (s *Site) placeAndCaller() string {
+	if i := slices.IndexFunc(s.Stack, func(p Place) bool { return p.Function != "" }); s.Function == "" && i >= 0 {
+		return fmt.Sprintf("%s, under %s", s.Place, Printable(s.Stack[i].Function))
+	}
+	return s.Place.String()
+}
+
 func counted[N int | uint64](n N, one, many string) string {
 	if n == 1 {
 		return "1 " + one
@@ -140,17 +148,21 @@ func (s *Scan) summary() string {
 	if s.Collisions() == 0 {
 		text += fmt.Sprintf(", but %d with other secrets", others)
 	}
+	text += fmt.Sprintf(". %s: %s.", counted(leaking, "instruction leaks", "instructions leak"), countVerdicts(verdicts))
+	if accepted > 0 {
+		text += fmt.Sprintf(" The baseline accepts %d; new: %d.", accepted, leaking-accepted)
+	}
+	return text
+}
+
+func countVerdicts(verdicts map[Verdict]int) string {
 	var parts []string
 	for _, v := range verdictOrder {
 		if v != "" && verdicts[v] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", verdicts[v], v))
 		}
 	}
-	text += fmt.Sprintf(". %s: %s.", counted(leaking, "instruction leaks", "instructions leak"), strings.Join(parts, ", "))
-	if accepted > 0 {
-		text += fmt.Sprintf(" The baseline accepts %d; new: %d.", accepted, leaking-accepted)
-	}
-	return text
+	return strings.Join(parts, ", ")
 }
 
 func (s *Scan) writeGroup(b *strings.Builder, rank int, g *leakGroup) {
@@ -228,10 +240,14 @@ func writeUses(b *strings.Builder, what string, uses []Use, full bool) {
 	fmt.Fprintf(b, "\nSecret-dependent %s, which masking does not cure, at %s:\n", what,
 		counted(len(uses), "instruction", "instructions"))
 	for i, u := range uses {
-		if i == usesListed && !full {
-			fmt.Fprintf(b, "%10s  and %d more\n", "", len(uses)-i)
+		if !full && (i == usesListed || u.Verdict == Always && uses[0].Verdict != Always) {
+			verdicts := map[Verdict]int{}
+			for _, u := range uses[i:] {
+				verdicts[cmp.Or(u.Verdict, Unproven)]++
+			}
+			fmt.Fprintf(b, "%10s  and %d more: %s\n", "", len(uses)-i, countVerdicts(verdicts))
 			break
 		}
-		fmt.Fprintf(b, "%10d  %s\n", u.Count, u.Place)
+		fmt.Fprintf(b, "%10d  %-16s  %s\n", u.Count, Printable(string(cmp.Or(u.Verdict, Unproven))), u.placeAndCaller())
 	}
 }

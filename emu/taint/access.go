@@ -32,7 +32,9 @@ func allAccesses(events []emu.Event, kind unicorn.EventKind, pc uint32) (own, re
 	return events[:n], events[n:]
 }
 
-func (t *Tracker) load(block *emu.Block, o *op, addr uint64, size int, address emu.Bytes) emu.Bytes {
+// load returns the taint of the read that the events begin with.
+func (t *Tracker) load(block *emu.Block, o *op, events []emu.Event, size int, address emu.Bytes) emu.Bytes {
+	addr := events[0].Addr
 	secret := t.Taint(addr, size)
 	if t.Observer.Load != nil {
 		t.Observer.Load(block.Instrs[o.index], addr, size, secret)
@@ -41,7 +43,7 @@ func (t *Tracker) load(block *emu.Block, o *op, addr uint64, size int, address e
 		t.origins.current = t.origins.of(addr, secret)
 	}
 	if address != 0 {
-		t.use(block, o, address, AsAddress)
+		t.use(block, o, address, AsAddress, events)
 		return emu.LowBytes(size)
 	}
 	return t.inMemoryOrder(secret, size)
@@ -86,8 +88,8 @@ func lowest(events []emu.Event) uint64 {
 func (t *Tracker) loadMany(block *emu.Block, o *op, address emu.Bytes, events []emu.Event) (emu.Bytes, []emu.Event) {
 	own, rest := allAccesses(events, unicorn.EventLoad, o.pc)
 	var secret emu.Bytes
-	for _, e := range own {
-		secret |= t.load(block, o, e.Addr, int(e.Size), address)
+	for i, e := range own {
+		secret |= t.load(block, o, own[i:], int(e.Size), address)
 	}
 	if o.kind == emu.Restore && len(own) > 0 {
 		base := lowest(own)
@@ -164,7 +166,7 @@ func (t *Tracker) replayStores(block *emu.Block, events []emu.Event) []emu.Event
 		if events[0].Kind == unicorn.EventLoad {
 			if t.Observer.Load != nil {
 				o := opAt(block, &events[0])
-				t.load(block, &o, events[0].Addr, int(events[0].Size), 0)
+				t.load(block, &o, events, int(events[0].Size), 0)
 			}
 			events = events[1:]
 			continue

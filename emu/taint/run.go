@@ -52,7 +52,7 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 		if o.keepsValue {
 			t.read(addr, t.loaded[:size])
 		}
-		return t.load(block, o, addr, size, v), rest, true
+		return t.load(block, o, events, size, v), rest, true
 	case emu.Store:
 		return 0, t.storeValue(block, o, v, events), false
 	case emu.Lanes, emu.Permute:
@@ -70,9 +70,9 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 			rotate(t.origins.cells[o.a:][:emu.RingSize], int(o.arg))
 		}
 	case emu.Address:
-		t.use(block, o, v, AsAddress)
+		t.use(block, o, v, AsAddress, events)
 	case emu.Branch:
-		t.use(block, o, v, AsBranch)
+		t.use(block, o, v, AsBranch, events)
 	case countApproximate:
 		if v != 0 {
 			t.approximate[block.Instrs[o.index]]++
@@ -81,9 +81,12 @@ func (t *Tracker) apply(block *emu.Block, o *op, v emu.Bytes, events []emu.Event
 	return 0, events, false
 }
 
-func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use) {
+func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use, events []emu.Event) {
 	if v == 0 {
 		return
+	}
+	if t.options.Trails {
+		t.trace(block.Instrs[o.index], use, events)
 	}
 	if o.uses++; t.Observer.Use != nil {
 		if t.origins != nil {
@@ -93,8 +96,17 @@ func (t *Tracker) use(block *emu.Block, o *op, v emu.Bytes, use Use) {
 	}
 }
 
-func (t *Tracker) used(s *step, use Use) {
-	if s.op.uses++; t.Observer.Use != nil {
+func (t *Tracker) used(s *step, use Use, events []emu.Event) {
+	if s.op.uses++; t.reportsUses {
+		t.report(s, use, events)
+	}
+}
+
+func (t *Tracker) report(s *step, use Use, events []emu.Event) {
+	if t.options.Trails {
+		t.trace(s.instr, use, events)
+	}
+	if t.Observer.Use != nil {
 		t.Observer.Use(s.instr, use)
 	}
 }

@@ -52,6 +52,8 @@ type Options struct {
 	Origins bool
 	// MemoryOnly skips taint, for observers that could not see it anyway.
 	MemoryOnly bool
+	// Trails remembers where secret branches and addresses led, for Trails.
+	Trails bool
 }
 
 type cells [256]emu.Bytes
@@ -80,6 +82,11 @@ type Tracker struct {
 	loaded      [16]byte // the value of the last load whose bytes were asked for
 	approximate map[*emu.Instr]uint64
 	unexpected  uint64
+
+	trails      []*trails // by instruction
+	branching   *Trail    // waits for the next block
+	delaySlots  bool
+	reportsUses bool
 }
 
 // New makes a tracker for a machine of the given architecture.
@@ -89,6 +96,7 @@ func New(arch *emu.Arch, options Options) *Tracker {
 		threads:     map[uint64]*cells{},
 		bigEndian:   arch.BigEndian(),
 		options:     options,
+		delaySlots:  arch.NextPC != 0,
 		memo:        newMemo(0),
 		memoLimit:   maxMemoBytes,
 		cutPrograms: map[[2]int]*program{},
@@ -133,6 +141,7 @@ func (t *Tracker) Unexpected() uint64 { return t.unexpected }
 
 // Consume implements emu.Consumer.
 func (t *Tracker) Consume(batch *emu.Batch) {
+	t.reportsUses = t.options.Trails || t.Observer.Use != nil
 	for _, p := range batch.Pages {
 		t.pageIn(p)
 	}
@@ -144,6 +153,10 @@ func (t *Tracker) Consume(batch *emu.Batch) {
 			continue
 		}
 		block, count := batch.Blocks[event.Value], int(event.PC)
+		if t.branching != nil {
+			t.branching.add(event.Addr)
+			t.branching = nil
+		}
 		if t.Observer.Block != nil {
 			t.Observer.Block(block, count)
 		}

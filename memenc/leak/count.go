@@ -35,7 +35,7 @@ type recentBlock struct {
 }
 
 func newCounter(arch *emu.Arch, o Options, patterns bool) (c *counter, err error) {
-	c = &counter{splitter: newSplitter(arch, o.Hardware.BlockSize, taint.Options{}), weight: 1}
+	c = &counter{splitter: newSplitter(arch, o.Hardware.BlockSize, taint.Options{Trails: patterns}), weight: 1}
 	if c.emit = c.write; patterns {
 		c.changes = map[uint64][]uint32{}
 	}
@@ -168,6 +168,10 @@ func (c *counter) note(n *emu.Note) {
 func (c *counter) finish() error {
 	c.flush()
 	c.tracker.Uses(func(in *emu.Instr, use taint.Use, count uint64) { c.of(in).uses[use] += count })
+	c.tracker.Trails(func(in *emu.Instr, use taint.Use, trail taint.Trail) {
+		sum := &c.of(in).trails[use]
+		sum.Hash, sum.Partial = sum.Hash+trail.Hash, sum.Partial || trail.Partial
+	})
 	if c.tally == nil {
 		return nil
 	}

@@ -208,6 +208,17 @@ func TestBranchesAndAddressesAreApart(t *testing.T) {
 	}
 }
 
+func TestProvenBranchesAndAddressesComeFirst(t *testing.T) {
+	for runs, want := range map[int][2]results.Verdict{1: {results.Unproven, results.Unproven}, 3: {results.SecretDependent, results.Always}} {
+		s := scan(t, guest(t, "framing"), leak.Options{Runs: runs})
+		for _, uses := range [][]results.Use{s.Branches, s.Addresses} {
+			if len(uses) != 2 || uses[0].Verdict != want[0] || uses[1].Verdict != want[1] || runs > 1 && uses[0].Count != 32 {
+				t.Errorf("with %d runs: %+v", runs, uses)
+			}
+		}
+	}
+}
+
 func TestEchoesOfBranchesAreMarked(t *testing.T) {
 	for name, want := range map[string]bool{"echo": true, "silent": false} {
 		if f := scan(t, guest(t, name), leak.Options{Runs: 3}).Findings[0]; f.Shifted != want {

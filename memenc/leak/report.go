@@ -55,8 +55,11 @@ func (s *scanner) report(ctx context.Context) (*results.Scan, error) {
 			f.Witness[i].Pattern = spell(&f.Witness[i])
 		}
 	}
-	byCount := func(a, b results.Use) int { return cmp.Compare(b.Count, a.Count) }
-	out.Addresses, out.Branches = sorted(uses[taint.AsAddress], byCount), sorted(uses[taint.AsBranch], byCount)
+	order := []results.Verdict{results.SecretDependent, results.Unproven, results.Always}
+	byProof := func(a, b results.Use) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(b.Count, a.Count))
+	}
+	out.Addresses, out.Branches = sorted(uses[taint.AsAddress], byProof), sorted(uses[taint.AsBranch], byProof)
 	out.Findings = sorted(findings, func(a, b results.Finding) int {
 		return cmp.Or(cmp.Compare(b.Collisions, a.Collisions), cmp.Compare(b.OtherCollisions, a.OtherCollisions),
 			cmp.Compare(b.Writes, a.Writes))
@@ -152,10 +155,30 @@ func (s *scanner) use(byRun []*site, use taint.Use, questions plan) *results.Use
 		kind = results.BranchLeak
 	}
 	u := &results.Use{Site: byRun[run].describe(kind, s.arch, s.runs[run].result.Images[0]), Count: byRun[run].uses[use]}
+	u.Verdict = judgeUse(byRun, use)
 	if s.Runs > 1 {
 		questions.request(run, byRun[run].key).uses[use] = &u.Site
 	}
 	return u
+}
+
+// judgeUse compares the runs in which a secret reached a branch or an address equally often.
+func judgeUse(byRun []*site, use taint.Use) results.Verdict {
+	byCount, runs, partial := map[uint64]uint64{}, 0, false
+	for _, at := range byRun {
+		if at == nil {
+			continue
+		}
+		trail := at.trails[use]
+		if hash, seen := byCount[at.uses[use]]; seen && hash != trail.Hash {
+			return results.SecretDependent
+		}
+		byCount[at.uses[use]], runs, partial = trail.Hash, runs+1, partial || trail.Partial
+	}
+	if runs < 2 || len(byCount) > 1 || partial {
+		return results.Unproven
+	}
+	return results.Always
 }
 
 func (s *scanner) answer(ctx context.Context, questions plan) error {

@@ -5,6 +5,7 @@ import (
 
 	"keyhole/emu"
 	"keyhole/emu/image"
+	"keyhole/emu/taint"
 	"keyhole/memenc/internal/layout"
 	"keyhole/results"
 )
@@ -26,6 +27,7 @@ type site struct {
 
 	writes, collisions, silent uint64
 	uses                       [2]uint64 // by taint.Use
+	trails                     [2]taint.Trail
 	pattern                    pattern
 	request                    *request // what an explaining pass is to find out
 }

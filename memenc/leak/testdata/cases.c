@@ -56,6 +56,15 @@ CASE spell(word *p) { REPEAT(64) *p = bit(i); }
 CASE on_heap(void) { spell((word *)calloc(1, 80) + 3); cell[0] = 0; }
 CASE on_stack(void) { word local[8] = {0}; spell(local); }
 CASE uses(void) { REPEAT(8) if (bit(i)) cell[0] = cell[key[i] % 64]; }
+/* Like a parser: key[0] - key[0] is tainted, and is the same for every key. */
+CASE framing(void) {
+  volatile uint8_t copy = key[0];
+  uint8_t zero = copy - key[0];
+  REPEAT(64) cell[zero] = i;
+  REPEAT(64) if (copy == key[0]) __asm__ volatile("nop");
+  REPEAT(32) if (bit(i)) __asm__ volatile("nop");
+  REPEAT(32) (void)cell[bit(i)];
+}
 CASE echo(void) { REPEAT(64) if (bit(i)) cell[0] = bit(i + 1); }
 CASE refilled(void) { memset(key, 1, sizeof key); silent(); }
 CASE in_register(void) { REPEAT(64) { uint64_t b = bit(i); for (int j = 0; j < 500; j++) __asm__ volatile("" : "+r"(b)); } }
@@ -90,7 +99,7 @@ int main(int argc, char **argv) {
   RUN(fresh) RUN(always) RUN(first_contents) RUN(public_history) RUN(kernel_history) RUN(only_others) RUN(silent)
   RUN(dictionary) RUN(straddle) RUN(new_page) RUN(on_heap) RUN(on_stack) RUN(uses) RUN(in_register) RUN(picky)
   RUN(fails) RUN(crashes) RUN(spins) RUN(many) RUN(mixed)
-  RUN(early_history) RUN(wiped) RUN(wiped_later) RUN(beside) RUN(echo) RUN(refilled)
+  RUN(early_history) RUN(wiped) RUN(wiped_later) RUN(beside) RUN(echo) RUN(framing) RUN(refilled)
   if (!run) return 0;
   early[0] = 1, early[0] = 2;
   SECRET(key, sizeof key);
