@@ -59,7 +59,7 @@ func (s *findings) list(side int) (list []finding) {
 	}
 	if s.filter != "" {
 		list = slices.DeleteFunc(list, func(f finding) bool {
-			return !matches(s.filter, f.Place.String(), f.Module, f.Instruction, f.kind, string(f.Class))
+			return !matches(s.filter, f.String(), f.Module, f.Instruction, f.kind, string(f.Class))
 		})
 	}
 	slices.SortStableFunc(list, orders[s.order].compare)
@@ -145,7 +145,7 @@ func (s *findings) listView(side int, title string, width, height int) text.Pane
 		if f.Bits > 0 {
 			bits = fmt.Sprintf("%.0f", f.Bits)
 		}
-		line := text.If(f.leaks, text.Plain, text.Faint).Of(row(mark, grouped(f.Collisions), grouped(f.Writes), bits, f.kind, f.Place.String()))
+		line := text.If(f.leaks, text.Plain, text.Faint).Of(row(mark, grouped(f.Collisions), grouped(f.Writes), bits, f.kind, f.String()))
 		head = append(head, marked(line, i == s.cursor[side] && side == s.side, true, width))
 	}
 	if side == 0 {
@@ -196,5 +196,5 @@ func (s *findings) detailView(width, height int) text.Pane {
 		add("secret from", text.Plain.Of(f.Taint.Source))
 		add("by way of", places(f.Taint.Steps, " > "))
 	}
-	return text.Titled(f.Place.String(), pane, width, height)
+	return text.Titled(f.String(), pane, width, height)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -133,4 +134,15 @@ func TestRandomKeysAndSizes(t *testing.T) {
 		}
 	}
 	d.settle()
+}
+
+// Package noquery rests on the order in which Go initialises packages.
+func TestTheTerminalIsNotQueriedAtTheStart(t *testing.T) {
+	self := exec.Command(os.Args[0], "-test.run=^$")
+	self.Env = append(os.Environ(), "GODEBUG=inittrace=1")
+	trace, err := self.CombinedOutput()
+	guard, query := bytes.Index(trace, []byte("/noquery @")), bytes.Index(trace, []byte("/bubbletea @"))
+	if err != nil || guard < 0 || query < guard {
+		t.Errorf("noquery does not come before bubbletea (%v):\n%s", err, trace)
+	}
 }
