@@ -24,6 +24,9 @@ func TestBuiltinsMeetTheirExpectations(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if s.IsStudy() {
+				t.Skip("make tables runs it")
+			}
 			r, err := Run(t.Context(), s, Options{Out: t.TempDir()})
 			if err != nil {
 				t.Fatal(err)

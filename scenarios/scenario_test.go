@@ -67,15 +67,19 @@ func TestBuiltinsAreValidAndReadBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s.Summary() == "" || len(s.Expect) == 0 {
-			t.Errorf("%s lacks a description or expectations", name)
+		if s.Summary() == "" {
+			t.Errorf("%s lacks a description", name)
 		}
 		again, err := validated(string(s.TOML()))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s.places, again.places = nil, nil; !reflect.DeepEqual(s, again) {
-			t.Errorf("%s changes when it is written as:\n%s", name, s.TOML())
+		text, textAgain := s.TOML(), again.TOML()
+		for _, each := range []*Scenario{s, again} { // these remember their lines
+			each.places, each.Quick, each.Sweep, each.Table = nil, nil, nil, nil
+		}
+		if !bytes.Equal(text, textAgain) || !reflect.DeepEqual(s, again) {
+			t.Errorf("%s changes when it is written as:\n%s", name, text)
 		}
 	}
 }

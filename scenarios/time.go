@@ -19,7 +19,12 @@ type Time struct {
 	Timeout float64  `toml:"timeout" default:"600" min:"0.001" max:"1000000" help:"The seconds after which to give up."`
 }
 
-func (*Time) check(s *Scenario) error { return s.checkNative("time") }
+func (*Time) check(s *Scenario) error {
+	if s.Defence.ISR != nil || s.Defence.MPK != nil {
+		return s.errorf("time", "defence.isr and defence.mpk exist only in the emulator, so they have no native time")
+	}
+	return s.checkNative("time")
+}
 
 func (*Time) clean(*Scenario) Expect { return nil }
 
@@ -30,9 +35,6 @@ func (x *Time) run(ctx context.Context, j *job, guest subject, into *results.Sta
 	}
 	entrants := []subject{guest}
 	if j.defended() {
-		if guest.install == nil && guest.Path == j.original.Path {
-			return j.errorf("time", "these defences exist only in the emulator, so they have no native time")
-		}
 		entrants = append(entrants, j.original)
 	}
 	if guest.installBaseline != nil {
@@ -139,8 +141,8 @@ func (n *native) timed(ctx context.Context, out *recorder) (ran nativeRun, err e
 
 // busyTime is the time that all cores together have worked since the machine started.
 func busyTime() time.Duration {
-	var user, nice, system time.Duration
+	var user, nice, system int64
 	stat, _ := os.ReadFile("/proc/stat") // without it, the machine seems idle
 	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d", &user, &nice, &system)
-	return (user + nice + system) * 10 * time.Millisecond
+	return time.Duration(user+nice+system) * 10 * time.Millisecond
 }
