@@ -44,12 +44,16 @@ func (s *Scan) groups() []*leakGroup {
 		g.Findings = append(g.Findings, f)
 		g.writes += f.Writes
 		g.collisions += f.Collisions
-		g.entropy += f.Entropy
 	}
 	for _, g := range groups {
 		slices.SortStableFunc(g.Findings, func(a, b *Finding) int {
 			return cmp.Or(compareVerdicts(a, b), cmp.Compare(b.Entropy, a.Entropy), cmp.Compare(b.Collisions, a.Collisions))
 		})
+		for _, f := range g.Findings {
+			if compareVerdicts(f, g.Worst()) == 0 { // or an echo would lift a slight leak beside it
+				g.entropy += f.Entropy
+			}
+		}
 	}
 	slices.SortStableFunc(groups, func(a, b *leakGroup) int {
 		return cmp.Or(compareVerdicts(a.Worst(), b.Worst()), cmp.Compare(b.entropy, a.entropy),

@@ -60,9 +60,19 @@ func TestScanTextGroupsByLineAndPutsProofFirst(t *testing.T) {
 	}
 }
 
+func TestAnEchoDoesNotLiftItsLine(t *testing.T) {
+	leak := func(function string, entropy float64, shifted bool) Finding {
+		return Finding{Site: Site{Place: Place{Function: function}}, Collisions: 1, Verdict: SecretDependent, Entropy: entropy, Shifted: shifted}
+	}
+	s := Scan{Findings: []Finding{leak("add", 1, false), leak("add", 900, true), leak("swap", 200, false)}}
+	if first := s.groups()[0].Worst(); first.Function != "swap" {
+		t.Errorf("%s comes first", first.Function)
+	}
+}
+
 func TestScanTextFoldsUsesThatNeverVaried(t *testing.T) {
 	s := sampleScan()
-	s.Branches[0].Stack = []Place{{}, {Function: "sign"}}
+	s.Branches[0].Stack = []Place{{Function: "qsort"}, {Function: "sign", Module: "libx.so.3"}}
 	s.Branches = append(s.Branches, Use{Site{Place: Place{Function: "parse"}}, 900, Always})
 	for _, full := range []bool{false, true} {
 		text := scanOutput(t, func(w io.Writer) error { return s.WriteText(w, full) })

@@ -69,9 +69,10 @@ func (f *Flow) String() string {
 	return strings.Join(names, " > ")
 }
 
-// placeAndCaller adds, to a place without a name, the nearest caller that has one.
+// placeAndCaller adds, to a place without a name, the nearest caller in its module that has one.
 func (s *Site) placeAndCaller() string {
-	if i := slices.IndexFunc(s.Stack, func(p Place) bool { return p.Function != "" }); s.Function == "" && i >= 0 {
+	named := func(p Place) bool { return p.Function != "" && p.Module == s.Module }
+	if i := slices.IndexFunc(s.Stack, named); s.Function == "" && i >= 0 {
 		return fmt.Sprintf("%s, under %s", s.Place, Printable(s.Stack[i].Function))
 	}
 	return s.Place.String()
