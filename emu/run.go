@@ -16,15 +16,6 @@ func (m *Machine) Watch(addr uint64, f func(*Machine)) {
 	}
 }
 
-// Unwatch ends the watches of a range.
-func (m *Machine) Unwatch(start, end uint64) {
-	for addr := range m.watches {
-		if start <= addr && addr < end {
-			delete(m.watches, addr)
-		}
-	}
-}
-
 func (m *Machine) watchDue(addr uint64) bool {
 	return len(m.watches[addr]) > 0 && m.watched != m.Executed()+1
 }

@@ -104,9 +104,6 @@ func RandomKey(mode Mode, random *rand.ChaCha8) (*Key, error) {
 	return NewKey(mode, key)
 }
 
-// Mode is the key's cipher.
-func (k *Key) Mode() Mode { return k.mode }
-
 // Bytes is the key as NewKey takes it.
 func (k *Key) Bytes() []byte { return slices.Clone(k.bytes) }
 

@@ -27,8 +27,8 @@ const (
 
 var hypotheses = map[Hypothesis]func() cpa.Hypothesis{SboxWeight: cpa.SboxWeight, SboxDistance: cpa.SboxDistance}
 
-// MinCPATraces is the least that a CPA takes.
-const MinCPATraces = 10
+// minCPATraces is the least that a CPA takes.
+const minCPATraces = 10
 
 // A CPA recovers a key byte by byte, by correlating traces with a hypothesis.
 // The attack gets the traces and the known input. The key only scores it.
@@ -68,8 +68,8 @@ func (a CPA) Run(ctx context.Context) (*results.CPA, error) {
 	if hypotheses[a.Hypothesis] == nil {
 		return nil, fmt.Errorf("no hypothesis is named %q\nhint: choose %s or %s", a.Hypothesis, SboxWeight, SboxDistance)
 	}
-	if a.Traces < MinCPATraces || a.Traces > MaxTraces || a.Window < 0 || a.Bytes < 0 {
-		return nil, fmt.Errorf("a CPA takes from %d to %d traces, and no negative window or bytes", MinCPATraces, MaxTraces)
+	if a.Traces < minCPATraces || a.Traces > maxTraces || a.Window < 0 || a.Bytes < 0 {
+		return nil, fmt.Errorf("a CPA takes from %d to %d traces, and no negative window or bytes", minCPATraces, maxTraces)
 	}
 	c, err := newCampaign(ctx, a.Target, a.Leakage, a.Workers, traceID{})
 	if err != nil {
@@ -86,7 +86,7 @@ func (a CPA) Run(ctx context.Context) (*results.CPA, error) {
 		return nil, err
 	}
 	result := &results.CPA{Hypothesis: string(a.Hypothesis), Window: r.Window}
-	if result.Bytes, result.Growth, err = r.attack(ctx, 0, checkpoints(MinCPATraces, a.Traces, 1, 2, 3, 5, 7)); err != nil {
+	if result.Bytes, result.Growth, err = r.attack(ctx, 0, checkpoints(minCPATraces, a.Traces, 1, 2, 3, 5, 7)); err != nil {
 		return nil, err
 	}
 	result.Campaign = c.summary(a.Traces)

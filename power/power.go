@@ -70,13 +70,13 @@ type Leakage struct {
 
 // These keep samples within their range.
 const (
-	MaxNoise     = 100
-	MaxIntegrate = 128
+	maxNoise     = 100
+	maxIntegrate = 128
 )
 
 // stepsPerBit is the resolution of a sample, as an oscilloscope has one. A sum of 64-bit
 // values takes at most half the range, since clipping would mix shares and so invent leaks.
-func (l Leakage) stepsPerBit() int { return min(16, MaxIntegrate/max(1, l.Integrate)) }
+func (l Leakage) stepsPerBit() int { return min(16, maxIntegrate/max(1, l.Integrate)) }
 
 // maxMemory bounds the sums of a campaign.
 const maxMemory = 4 << 30
@@ -99,10 +99,10 @@ func (l Leakage) validate() error {
 		return errors.New("the model collision has no sources to choose")
 	case slices.ContainsFunc(l.Sources, func(s Source) bool { return signalsOf[s] == nil || s == blocks }):
 		return fmt.Errorf("the sources of leakage are %s, %s and %s", Registers, Bus, Addresses)
-	case math.IsNaN(l.Noise) || l.Noise < 0 || l.Noise > MaxNoise:
-		return fmt.Errorf("the noise must be from 0 to %d bits, not %g", MaxNoise, l.Noise)
-	case l.Integrate < 0 || l.Integrate > MaxIntegrate:
-		return fmt.Errorf("up to %d samples can be integrated, not %d", MaxIntegrate, l.Integrate)
+	case math.IsNaN(l.Noise) || l.Noise < 0 || l.Noise > maxNoise:
+		return fmt.Errorf("the noise must be from 0 to %d bits, not %g", maxNoise, l.Noise)
+	case l.Integrate < 0 || l.Integrate > maxIntegrate:
+		return fmt.Errorf("up to %d samples can be integrated, not %d", maxIntegrate, l.Integrate)
 	case l.First < 0 || l.Count < 0:
 		return errors.New("a range of samples cannot be negative")
 	}

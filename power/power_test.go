@@ -289,7 +289,7 @@ func TestRefusals(t *testing.T) {
 		"before it reached":       func(x *TVLA) { x.Target.Start = "talk" },
 	} {
 		test := tvla(onX86(t), "copy", 1)
-		test.Traces = MinTraces
+		test.Traces = minTraces
 		change(&test)
 		if _, err := test.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -14,9 +14,9 @@ import (
 
 // The defaults and limits of a TVLA.
 const (
-	DefaultThreshold = 4.5
-	MinTraces        = 50
-	MaxTraces        = 1_000_000_000
+	defaultThreshold = 4.5
+	minTraces        = 50
+	maxTraces        = 1_000_000_000
 )
 
 // sets are independent, and a leak must show in both.
@@ -110,10 +110,10 @@ func (t TVLA) control() TVLA {
 func tvlaTrace(set, index int) traceID { return traceID{set, index, index%2 == 0} }
 
 func (t TVLA) start(ctx context.Context) (*tvlaRun, error) {
-	t.Order, t.Threshold = cmp.Or(t.Order, 1), cmp.Or(t.Threshold, DefaultThreshold)
+	t.Order, t.Threshold = cmp.Or(t.Order, 1), cmp.Or(t.Threshold, defaultThreshold)
 	switch {
-	case t.Traces < MinTraces || t.Traces > MaxTraces:
-		return nil, fmt.Errorf("a TVLA takes from %d to %d traces, not %d", MinTraces, MaxTraces, t.Traces)
+	case t.Traces < minTraces || t.Traces > maxTraces:
+		return nil, fmt.Errorf("a TVLA takes from %d to %d traces, not %d", minTraces, maxTraces, t.Traces)
 	case t.Order < 1 || t.Order > moments.MaxOrder:
 		return nil, fmt.Errorf("the order of a TVLA must be from 1 to %d, not %d", moments.MaxOrder, t.Order)
 	case t.Window < 0 || !(t.Threshold > 0):
@@ -141,9 +141,9 @@ func (t TVLA) start(ctx context.Context) (*tvlaRun, error) {
 // checkpoints are fewer with pairs, which take long to evaluate.
 func (r *tvlaRun) checkpoints() []int {
 	if r.Window > 0 {
-		return checkpoints(MinTraces, r.Traces, 1, 2, 5)
+		return checkpoints(minTraces, r.Traces, 1, 2, 5)
 	}
-	return checkpoints(MinTraces, r.Traces, 1, 2, 3, 5, 7)
+	return checkpoints(minTraces, r.Traces, 1, 2, 3, 5, 7)
 }
 
 func (r *tvlaRun) batches(first, end int) (all []batch) {

@@ -20,9 +20,6 @@ import (
 	"keyhole/scenarios/guests/leon3"
 )
 
-// DefaultMaxInstructions ends an endless loop within a minute or so.
-const DefaultMaxInstructions = 20_000_000_000
-
 const maxInput settings.Size = 1 << 30
 
 // Guest names a program and its surroundings.

@@ -7,8 +7,8 @@ import (
 
 	"keyhole/emu"
 	"keyhole/isr"
-	"keyhole/isr/experiment"
 	"keyhole/results"
+	"keyhole/scenarios/internal/isrlab"
 )
 
 const victim = "victim"
@@ -29,11 +29,11 @@ func (a *Concealments) checkAs(s *Scenario, table string) error {
 }
 
 // targets keep the guest's kind of keys, and its encryption of return addresses.
-func (a *Concealments) targets(j *job, guest subject) (list []experiment.Target, err error) {
+func (a *Concealments) targets(j *job, guest subject) (list []isrlab.Target, err error) {
 	builtin, _ := j.Guest.builtin()
-	own := experiment.Target{Config: guest.Config, ISR: guest.isr, Victim: builtin.Name == victim}
+	own := isrlab.Target{Config: guest.Config, ISR: guest.isr, Victim: builtin.Name == victim}
 	if !a.listed() {
-		return []experiment.Target{own}, nil
+		return []isrlab.Target{own}, nil
 	}
 	for _, name := range a.Against {
 		t := own
@@ -54,7 +54,7 @@ func (a *Concealments) targets(j *job, guest subject) (list []experiment.Target,
 }
 
 // attackEach adds a row for each target, and tells how they were read.
-func attackEach[Row any](j *job, guest subject, a *Concealments, rows *[]Row, attack func(experiment.Target) (Row, error)) (reader string, err error) {
+func attackEach[Row any](j *job, guest subject, a *Concealments, rows *[]Row, attack func(isrlab.Target) (Row, error)) (reader string, err error) {
 	targets, err := a.targets(j, guest)
 	if err != nil {
 		return "", err
@@ -94,10 +94,10 @@ func (x *Injection) check(s *Scenario) error {
 }
 
 func (x *Injection) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
-	r := &results.Injection{Budget: experiment.InjectionBudget}
+	r := &results.Injection{Budget: isrlab.InjectionBudget}
 	into.Injection, r.Named = r, x.listed()
-	_, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.InjectionRow, error) {
-		return experiment.Injection(ctx, t, x.Keys, func(done int) { j.report(fmt.Sprintf("%s, key %d of %d", t.Name(), done, x.Keys)) })
+	_, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t isrlab.Target) (results.InjectionRow, error) {
+		return isrlab.Injection(ctx, t, x.Keys, func(done int) { j.report(fmt.Sprintf("%s, key %d of %d", t.Name(), done, x.Keys)) })
 	})
 	return err
 }
@@ -120,8 +120,8 @@ func (x *KnownPlaintext) check(s *Scenario) error {
 func (x *KnownPlaintext) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
 	r := &results.KnownPlaintext{KnownBytes: x.Known}
 	into.KnownPlaintext, r.Named = r, x.listed()
-	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.KnownPlaintextRow, error) {
-		return experiment.KnownPlaintext(ctx, t, x.Known)
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t isrlab.Target) (results.KnownPlaintextRow, error) {
+		return isrlab.KnownPlaintext(ctx, t, x.Known)
 	})
 	return err
 }
@@ -141,8 +141,8 @@ func (x *Gadgets) check(s *Scenario) error { return x.checkAs(s, "gadgets") }
 func (x *Gadgets) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
 	r := &results.Gadgets{Length: x.Length}
 	into.Gadgets, r.Named = r, x.listed()
-	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.GadgetsRow, error) {
-		return experiment.Gadgets(ctx, t, x.Length)
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t isrlab.Target) (results.GadgetsRow, error) {
+		return isrlab.Gadgets(ctx, t, x.Length)
 	})
 	return err
 }
@@ -157,8 +157,8 @@ func (x *Overread) check(s *Scenario) error { return x.checkAs(s, "overread") }
 func (x *Overread) run(ctx context.Context, j *job, guest subject, into *results.Stage) (err error) {
 	r := &results.Overread{}
 	into.Overread, r.Named = r, x.listed()
-	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t experiment.Target) (results.OverreadRow, error) {
-		return experiment.Overread(ctx, t)
+	r.Reader, err = attackEach(j, guest, &x.Concealments, &r.Rows, func(t isrlab.Target) (results.OverreadRow, error) {
+		return isrlab.Overread(ctx, t)
 	})
 	return err
 }

@@ -134,7 +134,4 @@ func (s *Scenario) Summary() string {
 	return line
 }
 
-// Schema returns the JSON Schema of scenario files.
-func Schema() ([]byte, error) { return settings.Schema[Scenario]("keyhole scenario", "version") }
-
 var readFile = inputs.Read

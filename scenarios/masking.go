@@ -7,7 +7,7 @@ import (
 
 	"keyhole/power"
 	"keyhole/results"
-	"keyhole/scenarios/guests/masking"
+	"keyhole/scenarios/internal/masking"
 )
 
 // Masking tests a masked cipher's compiled code for leakage.

@@ -9,8 +9,8 @@ import (
 	"keyhole/emu/image"
 	"keyhole/emu/sparc/cycles"
 	"keyhole/results"
-	"keyhole/scenarios/guests/masking"
 	"keyhole/scenarios/internal/callcost"
+	"keyhole/scenarios/internal/masking"
 )
 
 // MaskingCosts measures one block of every masked cipher on the model of a Leon3.

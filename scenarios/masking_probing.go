@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"keyhole/results"
-	"keyhole/scenarios/guests/masking"
+	"keyhole/scenarios/internal/masking"
 )
 
 // Probing checks a scheme's gadgets exactly, from the source that the guests are built of.

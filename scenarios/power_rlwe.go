@@ -10,8 +10,8 @@ import (
 	"keyhole/emu/sparc/cycles"
 	"keyhole/power"
 	"keyhole/results"
-	"keyhole/scenarios/guests/rlwe"
 	"keyhole/scenarios/internal/callcost"
+	"keyhole/scenarios/internal/rlwe"
 )
 
 // RLWETVLA tests the masked modules of the ring-LWE guest.

@@ -31,12 +31,11 @@ func label(separator string, names ...string) string {
 
 // reporting passes a test's progress on, with its latest t against time.
 func (t suiteTest) reporting(j *job) power.TVLA {
-	var figure atomic.Pointer[results.Figure]
 	var detail atomic.Value
 	detail.Store("")
 	report := func() {
 		if p := j.progress; j.options.Progress != nil {
-			p.Detail, p.Figure = label(", ", t.subject, t.name, detail.Load().(string)), figure.Load()
+			p.Detail = label(", ", t.subject, t.name, detail.Load().(string))
 			j.options.Progress(p)
 		}
 	}
@@ -47,7 +46,6 @@ func (t suiteTest) reporting(j *job) power.TVLA {
 	t.Signals = j.options.Live
 	t.Checkpoint = func(r *results.TVLA) {
 		j.show(func(p *Progress) { p.TVLA = new(*r) })
-		figure.Store(new(r.TraceFigure(0)))
 		report()
 	}
 	return t.TVLA

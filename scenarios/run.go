@@ -40,11 +40,10 @@ type Progress struct {
 	Step, Steps int    // from 1; building the guest is step 0
 	Name        string // of the step, such as "scan" or "defended.scan"
 	Detail      string
-	Figure      *results.Figure // of the work so far, if the step has one
 
 	// The rest is for Options.Live.
 	Sofar *results.Result // at the start of a step: the sections that are finished
-	TVLA  *results.TVLA   // the test behind Figure
+	TVLA  *results.TVLA   // the test so far
 	Key   *KeyProgress    // of an attack
 }
 

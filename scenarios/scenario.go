@@ -17,8 +17,8 @@ import (
 	"keyhole/memenc"
 )
 
-// Version is the version of the scenario format.
-const Version = 1
+// formatVersion is the version of the scenario format.
+const formatVersion = 1
 
 // A Scenario names a guest, the experiments to run on it and what to expect.
 // With a defence, every experiment runs twice: without it, as the control, and with it.
@@ -117,7 +117,7 @@ type checker interface {
 // New returns an empty scenario of the current version.
 func New() *Scenario {
 	s := settings.New[Scenario]()
-	s.Version = Version
+	s.Version = formatVersion
 	return s
 }
 
@@ -142,8 +142,8 @@ func (s *Scenario) checkVersion() error {
 	switch {
 	case s.Version == 0:
 		return s.places.Blame("version", errors.New("the scenario has no version\nhint: start it with the line: version = 1"))
-	case s.Version != Version:
-		return s.errorf("version", "the scenario has version %d, and this keyhole reads version %d", s.Version, Version)
+	case s.Version != formatVersion:
+		return s.errorf("version", "the scenario has version %d, and this keyhole reads version %d", s.Version, formatVersion)
 	}
 	return nil
 }

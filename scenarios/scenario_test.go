@@ -16,7 +16,7 @@ import (
 const schemaFile = "../docs/scenario.schema.json"
 
 func TestGeneratedSchemaAndReference(t *testing.T) {
-	schema, err := Schema()
+	schema, err := settings.Schema[Scenario]("keyhole scenario", "version")
 	if err != nil {
 		t.Fatal(err)
 	}

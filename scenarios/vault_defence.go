@@ -8,10 +8,10 @@ import (
 
 	"keyhole/emu/linux"
 	"keyhole/internal/settings"
+	"keyhole/internal/vaulted"
 	"keyhole/isr"
 	"keyhole/isr/vault"
 	"keyhole/results"
-	"keyhole/scenarios/guests/vaulted"
 )
 
 // vaultProgram is the plain build of the guest that guest.vault names.

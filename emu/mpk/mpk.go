@@ -6,8 +6,8 @@ package mpk
 // Key is the protection key of a page. Pages start with 0.
 type Key uint8
 
-// Count is the number of keys.
-const Count = 16
+// keyCount is the number of keys.
+const keyCount = 16
 
 // Access is what one key forbids, with the values of PKEY_DISABLE_ACCESS and PKEY_DISABLE_WRITE.
 type Access uint8
@@ -43,7 +43,7 @@ func New() Keys { return Keys{PKRU: Initial, taken: 1} }
 
 // Allocate takes the lowest free key. It leaves the rights alone.
 func (k *Keys) Allocate() (Key, bool) {
-	for key := range Key(Count) {
+	for key := range Key(keyCount) {
 		if k.taken>>key&1 == 0 {
 			k.taken |= 1 << key
 			return key, true
@@ -54,7 +54,7 @@ func (k *Keys) Allocate() (Key, bool) {
 
 // Allocated reports whether the process may name a key. The execute-only key is the kernel's own.
 func (k *Keys) Allocated(key int) bool {
-	return key >= 0 && key < Count && k.taken>>key&1 != 0 && (key == 0 || Key(key) != k.executeOnly)
+	return key >= 0 && key < keyCount && k.taken>>key&1 != 0 && (key == 0 || Key(key) != k.executeOnly)
 }
 
 // Free gives a key back. Pages keep it, and so do the rights.

@@ -14,13 +14,13 @@ import (
 
 // The cells of effects. General and vector registers follow the order of their encoding.
 const (
-	CellRAX        emu.Cell = 1
-	CellXMM0                = CellRAX + 16
-	cellMM0                 = CellXMM0 + 16
-	CellFlags               = cellMM0 + 8
-	CellX87                 = CellFlags + 1 // the whole x87 state
-	CellMXCSR               = CellX87 + 1
-	cellX87Control          = CellMXCSR + 1
+	cellRAX        emu.Cell = 1
+	cellXMM0                = cellRAX + 16
+	cellMM0                 = cellXMM0 + 16
+	cellFlags               = cellMM0 + 8
+	CellX87                 = cellFlags + 1 // the whole x87 state
+	cellMXCSR               = CellX87 + 1
+	cellX87Control          = cellMXCSR + 1
 	cellX87Status           = cellX87Control + 1 // only on its way to and from memory
 	cellTemp                = cellX87Status + 1  // the first of any number
 )
@@ -52,13 +52,13 @@ var Arch = &emu.Arch{
 func registers() (all []emu.Register) {
 	for i, id := range generalRegisters {
 		name := (zydis.RAX + zydis.Reg(i)).String()
-		all = append(all, emu.Register{Name: name, ID: id, Size: 8, Cell: CellRAX + emu.Cell(i)})
+		all = append(all, emu.Register{Name: name, ID: id, Size: 8, Cell: cellRAX + emu.Cell(i)})
 	}
 	all = append(all, emu.Register{Name: "rip", ID: unicorn.RIP, Size: 8},
-		emu.Register{Name: "rflags", ID: unicorn.RFLAGS, Size: 8, Cell: CellFlags})
+		emu.Register{Name: "rflags", ID: unicorn.RFLAGS, Size: 8, Cell: cellFlags})
 	for i := range 16 {
 		all = append(all, emu.Register{Name: fmt.Sprint("xmm", i), ID: unicorn.XMM0 + unicorn.Register(i),
-			Size: 16, Cell: CellXMM0 + emu.Cell(i)})
+			Size: 16, Cell: cellXMM0 + emu.Cell(i)})
 	}
 	return all
 }

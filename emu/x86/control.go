@@ -40,14 +40,14 @@ func branch(b *builder) {
 
 // flagsWord is RFLAGS as a number.
 func flagsWord() flow {
-	return mixed(value{CellFlags, flagsInLowByte}).into(1).and(copied(value{CellFlags, flagO}))
+	return mixed(value{cellFlags, flagsInLowByte}).into(1).and(copied(value{cellFlags, flagO}))
 }
 
 func pushFlags(b *builder) { b.write(b.stack(), flagsWord()) }
 
 func popFlags(b *builder) {
 	word := b.read(b.stack())
-	b.assign(CellFlags, 0, statusFlags, mixed(word.only(1)).into(flagsInLowByte).and(copied(word.only(flagO))))
+	b.assign(cellFlags, 0, statusFlags, mixed(word.only(1)).into(flagsInLowByte).and(copied(word.only(flagO))))
 }
 
 func systemCall(b *builder) {
@@ -91,7 +91,7 @@ func stringOperation(b *builder) {
 
 func (b *builder) compareStrings(repeated bool, target, other operand) {
 	// Without a load, the flags stand in for what would have been loaded.
-	first, second := b.hold(mixed(value{CellFlags, statusFlags})), value{b.temp(), bytesOf(other)}
+	first, second := b.hold(mixed(value{cellFlags, statusFlags})), value{b.temp(), bytesOf(other)}
 	b.assign(second.cell, 0, allBytes, copied(whole(other.Reg)))
 	b.load(target, first.cell, 0)
 	if other.Kind == zydis.Memory {
@@ -99,6 +99,6 @@ func (b *builder) compareStrings(repeated bool, target, other operand) {
 	}
 	b.setFlags(first, second)
 	if repeated {
-		b.reveal(emu.Branch, copied(value{CellFlags, flagZ}))
+		b.reveal(emu.Branch, copied(value{cellFlags, flagZ}))
 	}
 }

@@ -40,7 +40,7 @@ var integerRules = map[string]rule{
 	"crc32":                      func(b *builder) { b.result(mixed(b.source(0).only(15), b.source(1)).into(15)) },
 	"clc stc":                    func(b *builder) { b.setFlags() },
 	"cmc cld std":                nothing,
-	"lahf":                       func(b *builder) { b.write(ah, mixed(value{CellFlags, flagsInLowByte})) },
+	"lahf":                       func(b *builder) { b.write(ah, mixed(value{cellFlags, flagsInLowByte})) },
 	"sahf":                       func(b *builder) { b.setFlags(b.read(ah)) },
 	"rdrand rdseed rdtsc rdtscp": publicResults,
 }
@@ -233,7 +233,7 @@ func bitTest(b *builder) {
 func lowestBit(b *builder) {
 	result := b.result(carried(b.source(1)))
 	b.setFlags(result)
-	b.assign(CellFlags, allBytes, flagBytes(zydis.CF), mixed(result)) // Zydis takes the carry of blsi for a constant
+	b.assign(cellFlags, allBytes, flagBytes(zydis.CF), mixed(result)) // Zydis takes the carry of blsi for a constant
 }
 
 func zeroHighBits(b *builder) {

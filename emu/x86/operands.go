@@ -33,10 +33,10 @@ func (b *builder) sameRegister() bool {
 // whole is all of a register. The stack pointer, and registers that no accepted instruction writes, are public.
 func whole(r zydis.Reg) value {
 	if n, size, ok := r.General(); ok && r.Sized(8) != zydis.RSP {
-		return value{CellRAX + emu.Cell(n), emu.LowBytes(size)}
+		return value{cellRAX + emu.Cell(n), emu.LowBytes(size)}
 	}
 	if n, ok := r.XMM(); ok {
-		return value{CellXMM0 + emu.Cell(n), allBytes}
+		return value{cellXMM0 + emu.Cell(n), allBytes}
 	}
 	if n, ok := r.MMX(); ok {
 		return value{cellMM0 + emu.Cell(n), emu.LowBytes(8)}
@@ -167,7 +167,7 @@ func flagBytes(flags zydis.Flags) (bytes emu.Bytes) {
 }
 
 // tested is the flags that the instruction reads.
-func (b *builder) tested() value { return value{CellFlags, flagBytes(b.Tested)} }
+func (b *builder) tested() value { return value{cellFlags, flagBytes(b.Tested)} }
 
 // setFlags makes the flags that the instruction computes, or leaves undefined, depend on sources.
 func (b *builder) setFlags(sources ...value) { b.setFlagsKeeping(0, sources...) }
@@ -176,6 +176,6 @@ func (b *builder) setFlags(sources ...value) { b.setFlagsKeeping(0, sources...) 
 func (b *builder) setFlagsKeeping(may zydis.Flags, sources ...value) {
 	computed := flagBytes(b.Modified | b.Unknown)
 	if written := computed | flagBytes(b.Set01); written != 0 {
-		b.assign(CellFlags, statusFlags&^written|flagBytes(may), computed, mixed(sources...))
+		b.assign(cellFlags, statusFlags&^written|flagBytes(may), computed, mixed(sources...))
 	}
 }

@@ -91,7 +91,7 @@ func shiftWithoutFlags(spread func(...value) flow) rule {
 }
 
 func rotateThroughCarry(b *builder) {
-	b.shiftFlags(b.result(mixed(b.source(0), b.source(1), value{CellFlags, flagC})))
+	b.shiftFlags(b.result(mixed(b.source(0), b.source(1), value{cellFlags, flagC})))
 }
 
 func doubleShift(own, other direction) rule {

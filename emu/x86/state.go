@@ -15,8 +15,8 @@ const (
 var stateRules = map[string]rule{
 	"fxsave fxsave64":   saveState,
 	"fxrstor fxrstor64": restoreState,
-	"ldmxcsr":           func(b *builder) { b.load(b.Operands[0], CellMXCSR, 0) },
-	"stmxcsr":           func(b *builder) { b.result(copied(value{CellMXCSR, 15})) },
+	"ldmxcsr":           func(b *builder) { b.load(b.Operands[0], cellMXCSR, 0) },
+	"stmxcsr":           func(b *builder) { b.result(copied(value{cellMXCSR, 15})) },
 	"fnstcw":            func(b *builder) { b.result(copied(value{cellX87Control, 3})) },
 	"fldcw":             func(b *builder) { b.load(b.Operands[0], cellX87Control, 0) },
 	"fldenv":            func(b *builder) { x87(b); b.assign(cellX87Control, 0, allBytes, mixed(value{CellX87, byX87})) },
@@ -26,9 +26,9 @@ var stateRules = map[string]rule{
 // savedState is the layout of fxsave.
 var savedState = func() *emu.Table {
 	slots := []emu.Slot{{Offset: 0, Size: 2, Cell: cellX87Control}, {Offset: 2, Size: 3, Cell: cellX87Status},
-		{Offset: 24, Size: 4, Cell: CellMXCSR}, {Offset: 32, Size: 8 * 16, Cell: CellX87}}
+		{Offset: 24, Size: 4, Cell: cellMXCSR}, {Offset: 32, Size: 8 * 16, Cell: CellX87}}
 	for i := range 16 {
-		slots = append(slots, emu.Slot{Offset: 160 + 16*i, Size: 16, Cell: CellXMM0 + emu.Cell(i)})
+		slots = append(slots, emu.Slot{Offset: 160 + 16*i, Size: 16, Cell: cellXMM0 + emu.Cell(i)})
 	}
 	return &emu.Table{Slots: slots}
 }()

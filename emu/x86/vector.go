@@ -169,7 +169,7 @@ func convert(from, to int) rule {
 // floating adds the rounding mode to a rule. A secret one counts as a choice of what runs.
 func floating(describe rule) rule {
 	return func(b *builder) {
-		b.reveal(emu.Branch, copied(value{CellMXCSR, allBytes}))
+		b.reveal(emu.Branch, copied(value{cellMXCSR, allBytes}))
 		describe(b)
 	}
 }

@@ -49,9 +49,6 @@ type Inst struct {
 	ASI          uint8 // of casa
 }
 
-// Nop is sethi 0, %g0.
-const Nop = 0x01000000
-
 // opcode keeps the bits of a word that choose its operation.
 func opcode(word uint32) uint32 {
 	switch {
@@ -187,11 +184,6 @@ func (in Inst) Writes() RegSet {
 
 // Conditional reports whether a branch or trap depends on condition codes.
 func (in Inst) Conditional() bool { return in.Cond != Never && in.Cond != Always }
-
-// ReadsCC reports whether the instruction depends on the integer condition codes.
-func (in Inst) ReadsCC() bool {
-	return in.Op == Addx || in.Op == Subx || in.Op == Mulscc || in.Op != FBranch && in.Conditional()
-}
 
 // Returns reports whether the instruction is ret or retl. A function that returns a structure skips one more word.
 func (in Inst) Returns() bool {

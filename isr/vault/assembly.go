@@ -105,7 +105,7 @@ func (a *assembler) keyMap() {
 	a.op(`.section .note.keyhole.vault, "a", @note; .balign 4`)
 	a.op(".long %d, %d, %#x; .asciz %q", len(noteName)+1, mapHeaderSize+slotSize*len(a.slots), noteType, noteName)
 	a.line("SYMBOL(NAME(map))")
-	a.op(".long %d, %d, 0", MapVersion, 1+slices.Index(ciphers, a.cipher))
+	a.op(".long %d, %d, 0", mapVersion, 1+slices.Index(ciphers, a.cipher))
 	a.op(".long NAME(code) - . + %d, .Lend - NAME(code), %d", codeField, len(a.slots))
 	for i, s := range a.slots {
 		a.op(".long .Lslot%d - NAME(code); .short %d, %d", i, s.ScheduleOffset, s.Width)

@@ -7,8 +7,8 @@ import (
 	"fmt"
 )
 
-// MapVersion is the version of the key map's format.
-const MapVersion = 1
+// mapVersion is the version of the key map's format.
+const mapVersion = 1
 
 // The layout of a key map, as struct key_map in src/vault_base.h has it.
 const (
@@ -108,9 +108,9 @@ func (r reader) notes(segment *elf.Prog) (maps []KeyMap, err error) {
 }
 
 func (r reader) keyMap(at, size int, addr uint64) (KeyMap, error) {
-	if size >= 4 && r.word(at+versionField) != MapVersion {
+	if size >= 4 && r.word(at+versionField) != mapVersion {
 		return KeyMap{}, fmt.Errorf("has a key map of version %d, and this keyhole reads version %d\n"+
-			"hint: generate the vault again with this keyhole", r.word(at+versionField), MapVersion)
+			"hint: generate the vault again with this keyhole", r.word(at+versionField), mapVersion)
 	}
 	if size < mapHeaderSize || size != mapHeaderSize+slotSize*r.word(at+countField) {
 		return KeyMap{}, errDamaged

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"keyhole/internal/cc"
+	"keyhole/internal/vaulted"
 	"keyhole/isr/vault"
-	"keyhole/scenarios/guests/vaulted"
 )
 
 func TestStandardVectors(t *testing.T) {

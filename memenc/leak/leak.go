@@ -22,8 +22,8 @@ import (
 
 // The defaults of Options.
 const (
-	DefaultRuns         = 4
-	DefaultHistoryBytes = 512 << 20
+	defaultRuns         = 4
+	defaultHistoryBytes = 512 << 20
 )
 
 // ErrNoSecret is the error of a run in which nothing was secret.
@@ -51,7 +51,7 @@ type Options struct {
 
 func (o Options) checked() (Options, error) {
 	const maxRuns, minHistory = 256, 4096
-	o.Runs, o.HistoryBytes = cmp.Or(o.Runs, DefaultRuns), cmp.Or(o.HistoryBytes, DefaultHistoryBytes)
+	o.Runs, o.HistoryBytes = cmp.Or(o.Runs, defaultRuns), cmp.Or(o.HistoryBytes, defaultHistoryBytes)
 	o.Hardware = o.Hardware.WithDefaults()
 	if o.Runs < 1 || o.Runs > maxRuns {
 		return o, fmt.Errorf("the number of runs must be from 1 to %d, not %d", maxRuns, o.Runs)

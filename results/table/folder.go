@@ -29,7 +29,7 @@ func (s *Set) WriteFolder(dir string) error {
 		return failures[0]
 	}
 	for _, t := range s.Tables {
-		write(fileName(t.Name)+".table.tex", t.WriteLaTeX)
+		write(fileName(t.Name)+".table.tex", t.writeLaTeX)
 		for _, f := range t.Figures {
 			write(t.figureFile(f)+".svg", f.WriteSVG)
 			write(t.figureFile(f)+".pdf", f.WritePDF)

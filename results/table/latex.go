@@ -37,8 +37,8 @@ func latex(text string) string {
 // linesPerTabular fit on a page. A longer table continues in another tabular.
 const linesPerTabular = 52
 
-// WriteLaTeX writes the table and its notes for \input. It needs the packages booktabs and graphicx.
-func (t *Table) WriteLaTeX(w io.Writer) error {
+// writeLaTeX writes the table and its notes for \input. It needs the packages booktabs and graphicx.
+func (t *Table) writeLaTeX(w io.Writer) error {
 	v := t.view()
 	var b strings.Builder
 	b.WriteString("% Needs \\usepackage{booktabs,graphicx}.\n")
@@ -97,7 +97,7 @@ func latexCell(c cellView) string {
 	return latex(c.Text)
 }
 
-// WriteLaTeX writes a whole document with every table. It includes the figures
+// writeLaTeX writes a whole document with every table. It includes the figures
 // that WriteFolder puts beside it, if they are there.
 func (s *Set) WriteLaTeX(w io.Writer) error {
 	var b strings.Builder
@@ -117,7 +117,7 @@ func (s *Set) WriteLaTeX(w io.Writer) error {
 		for _, paragraph := range paragraphs(t.Description) {
 			fmt.Fprintf(&b, "%s\\par\n", latex(paragraph))
 		}
-		if err := t.WriteLaTeX(&b); err != nil {
+		if err := t.writeLaTeX(&b); err != nil {
 			return err
 		}
 		for _, c := range t.Claims {

@@ -7,8 +7,6 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
 
 	"keyhole/internal/cc"
@@ -27,7 +25,7 @@ const (
 // A Guest is a C program that computes on a secret key.
 type Guest struct {
 	Name, Description string
-	Libs              []string // linker flags, such as -lsodium
+	libs              []string // linker flags, such as -lsodium
 	Key               string   // KeyRaw32 or KeyRSA2048
 	Symmetric         bool     // in the paper's sense, which includes hashing and Base64
 	Target            bool     // one of the paper's 17
@@ -38,7 +36,7 @@ type Guest struct {
 func All() []Guest {
 	all := slices.Clone(catalog)
 	for i := range all {
-		all[i].Libs = slices.Clone(all[i].Libs)
+		all[i].libs = slices.Clone(all[i].libs)
 	}
 	return all
 }
@@ -61,8 +59,8 @@ func (g Guest) Build(ctx context.Context, compiler string, flags ...string) (str
 
 // BuildLeon3 is Build for the Leon3, which has none of the libraries.
 func (g Guest) BuildLeon3(ctx context.Context, compiler string, flags ...string) (string, error) {
-	if len(g.Libs) > 0 {
-		return "", fmt.Errorf("the guest %s needs %s, which there is not for the Leon3", g.Name, g.Libs[0])
+	if len(g.libs) > 0 {
+		return "", fmt.Errorf("the guest %s needs %s, which there is not for the Leon3", g.Name, g.libs[0])
 	}
 	return g.buildWith(ctx, leon3.Build, compiler, flags)
 }
@@ -76,20 +74,12 @@ func (g Guest) buildWith(ctx context.Context, build func(context.Context, cc.Job
 		Compiler: compiler,
 		Sources:  []cc.File{source},
 		Headers:  Headers(),
-		Flags:    slices.Concat([]string{"-O2", "-g", "-Wall", "-Werror"}, flags, g.Libs),
+		Flags:    slices.Concat([]string{"-O2", "-g", "-Wall", "-Werror"}, flags, g.libs),
 	})
 }
 
 // Headers returns secret.h and the other headers that guests include.
-func Headers() []cc.File {
-	// Neither call can fail: the pattern is valid and the files are embedded.
-	names, _ := fs.Glob(src, "src/*.h")
-	headers := make([]cc.File, len(names))
-	for i, name := range names {
-		headers[i], _ = file(path.Base(name))
-	}
-	return headers
-}
+func Headers() []cc.File { return cc.Embedded(src, "src/*.h") }
 
 func file(name string) (cc.File, error) {
 	data, err := src.ReadFile("src/" + name)

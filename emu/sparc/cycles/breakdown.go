@@ -43,8 +43,8 @@ func (b Breakdown) Total() (total uint64) {
 // Instructions is how many ran.
 func (b Breakdown) Instructions() uint64 { return b.By[Issue] }
 
-// Add adds other to b.
-func (b *Breakdown) Add(other Breakdown) { b.addTimes(&other, 1) }
+// add adds other to b.
+func (b *Breakdown) add(other Breakdown) { b.addTimes(&other, 1) }
 
 // Sub takes other from b.
 func (b *Breakdown) Sub(other Breakdown) { b.addTimes(&other, ^uint64(0)) }

@@ -82,6 +82,6 @@ func (c *Counter) follow(next *site) {
 			t.First, t.Fewest = t.Last, cycles
 		}
 		t.Fewest, t.Most = min(t.Fewest, cycles), max(t.Most, cycles)
-		t.In.Add(t.Last)
+		t.In.add(t.Last)
 	}
 }

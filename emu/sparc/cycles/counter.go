@@ -93,7 +93,7 @@ func (c *Counter) Instructions() iter.Seq2[*emu.Instr, Breakdown] {
 func (c *Counter) Range(start, end uint64) (sum Breakdown) {
 	for in, took := range c.Instructions() {
 		if start <= in.Addr && in.Addr < end {
-			sum.Add(took)
+			sum.add(took)
 		}
 	}
 	return sum

@@ -5,15 +5,13 @@ import (
 	"debug/elf"
 	"embed"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
-	"path"
 
 	"keyhole/emu"
 	"keyhole/emu/image"
 	"keyhole/internal/cc"
 	"keyhole/memenc/harden/internal/plan"
+	"keyhole/memenc/harden/internal/runtimes"
 )
 
 const compiler = "sparc64-linux-gnu-gcc"
@@ -44,24 +42,7 @@ func buildRuntime(ctx context.Context, exe *executable, variant plan.Variant) (*
 			fmt.Sprintf("-Wl,-z,noexecstack,--build-id=none,-Ttext=%#x,-Tbss=%#x,--section-start=.rodata=%#x",
 				start, exe.variablesAt, exe.constantsAt())},
 	}
-	entries, _ := fs.ReadDir(runtimeSources, "runtime") // they are embedded
-	for _, entry := range entries {
-		data, _ := runtimeSources.ReadFile("runtime/" + entry.Name())
-		if file := (cc.File{Name: entry.Name(), Data: data}); path.Ext(file.Name) == ".h" {
-			job.Headers = append(job.Headers, file)
-		} else {
-			job.Sources = append(job.Sources, file)
-		}
-	}
-	built, err := cc.Build(ctx, job)
-	if err != nil {
-		return nil, fmt.Errorf("building the runtime: %w", err)
-	}
-	data, err := os.ReadFile(built)
-	if err != nil {
-		return nil, err
-	}
-	img, err := image.Parse("runtime", data, nil)
+	img, err := runtimes.Build(ctx, job, runtimeSources)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"debug/elf"
 	"embed"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 
@@ -16,6 +14,7 @@ import (
 	"keyhole/internal/cc"
 	"keyhole/memenc/harden/internal/elfedit"
 	"keyhole/memenc/harden/internal/plan"
+	"keyhole/memenc/harden/internal/runtimes"
 )
 
 //go:embed runtime
@@ -28,24 +27,7 @@ func buildRuntime(ctx context.Context, s scheme) (*image.Image, error) {
 			"-fno-stack-protector", "-fno-strict-aliasing", "-fno-tree-loop-distribute-patterns", "-fcf-protection=none",
 			"-fno-asynchronous-unwind-tables", "-Wl,-z,norelro,-z,separate-code,--build-id=none"},
 	}
-	entries, _ := fs.ReadDir(runtimeSources, "runtime") // they are embedded
-	for _, entry := range entries {
-		data, _ := runtimeSources.ReadFile("runtime/" + entry.Name())
-		if file := (cc.File{Name: entry.Name(), Data: data}); path.Ext(file.Name) == ".h" {
-			job.Headers = append(job.Headers, file)
-		} else {
-			job.Sources = append(job.Sources, file)
-		}
-	}
-	built, err := cc.Build(ctx, job)
-	if err != nil {
-		return nil, fmt.Errorf("building the runtime: %w", err)
-	}
-	data, err := os.ReadFile(built)
-	if err != nil {
-		return nil, err
-	}
-	img, err := image.Parse("runtime", data, nil)
+	img, err := runtimes.Build(ctx, job, runtimeSources)
 	if err != nil {
 		return nil, err
 	}

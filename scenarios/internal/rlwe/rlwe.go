@@ -7,8 +7,6 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
 
 	"keyhole/internal/cc"
@@ -34,7 +32,7 @@ var flags = []string{
 // Build compiles the guest, a static program that holds all of [Modules] and
 // [Operations], and returns its path in the cache. src/rlwe.c describes its command line.
 func Build(ctx context.Context, isa string) (string, error) {
-	job := cc.Job{Sources: files("src/*.c"), Headers: files("src/*.h"), Flags: slices.Clone(flags)}
+	job := cc.Job{Sources: cc.Embedded(src, "src/*.c"), Headers: cc.Embedded(src, "src/*.h"), Flags: slices.Clone(flags)}
 	// The first source names the program.
 	main := slices.IndexFunc(job.Sources, func(f cc.File) bool { return f.Name == "rlwe.c" })
 	job.Sources[0], job.Sources[main] = job.Sources[main], job.Sources[0]
@@ -46,14 +44,4 @@ func Build(ctx context.Context, isa string) (string, error) {
 		return leon3.Build(ctx, job)
 	}
 	return "", fmt.Errorf("no instruction set is named %q\nhint: choose %s or %s", isa, X86, Leon3)
-}
-
-// files cannot fail: its patterns are valid and the files are embedded.
-func files(pattern string) (list []cc.File) {
-	names, _ := fs.Glob(src, pattern)
-	for _, name := range names {
-		data, _ := src.ReadFile(name)
-		list = append(list, cc.File{Name: path.Base(name), Data: data})
-	}
-	return list
 }

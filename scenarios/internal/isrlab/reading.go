@@ -1,4 +1,4 @@
-package experiment
+package isrlab
 
 import (
 	"bytes"
@@ -12,8 +12,8 @@ import (
 	"keyhole/results"
 )
 
-// DefaultKnown is how many bytes of code an attacker knows, unless told otherwise.
-const DefaultKnown = 512
+// defaultKnown is how many bytes of code an attacker knows, unless told otherwise.
+const defaultKnown = 512
 
 // A solution is what known plaintext makes of a text.
 type solution struct {
@@ -106,7 +106,7 @@ func Gadgets(ctx context.Context, t Target, length int) (results.GadgetsRow, err
 	}
 	row.Present, _ = own.gadgets(own.code, length)
 	row.Apparent, row.Real = own.gadgets(text, length)
-	_, row.RealAfterAttack = own.gadgets(own.solve(text, DefaultKnown).guess, length)
+	_, row.RealAfterAttack = own.gadgets(own.solve(text, defaultKnown).guess, length)
 	return row, nil
 }
 

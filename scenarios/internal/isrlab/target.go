@@ -1,5 +1,5 @@
-// Package experiment runs the attacks of isr/attack on a guest, and scores them against the truth.
-package experiment
+// Package isrlab runs the attacks of isr/attack on a guest, and scores them against the truth.
+package isrlab
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package experiment
+package isrlab
 
 import (
 	"bytes"
