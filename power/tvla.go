@@ -29,7 +29,7 @@ type TVLA struct {
 	Traces  int // in each of the two sets; the groups take turns
 	Order   int // the highest univariate order, from 1 to 3
 	Window  int // if not 0, also test each sample's product with this many that follow it
-	// Threshold is DefaultThreshold if 0.
+	// Threshold is 4.5 if 0.
 	Threshold float64
 	// Control repeats the first-order test with the masks off, until it finds a leak.
 	Control bool

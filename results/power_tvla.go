@@ -205,8 +205,8 @@ func (t *TTest) writeLeaks(b *strings.Builder, full bool) {
 	}
 }
 
-// TraceFigure plots t against time, for one of Tests.
-func (t *TVLA) TraceFigure(test int) Figure {
+// traceFigure plots t against time, for one of Tests.
+func (t *TVLA) traceFigure(test int) Figure {
 	x, s := &t.Tests[test], Series{Y: t.Tests[test].Trace.T}
 	for _, sample := range x.Trace.Samples {
 		s.X = append(s.X, float64(sample))
@@ -239,7 +239,7 @@ func (t *TVLA) Figures() (all []Figure) {
 	var growth []Series
 	for i, test := range t.Tests {
 		if t.Samples > 0 {
-			all = append(all, t.TraceFigure(i))
+			all = append(all, t.traceFigure(i))
 		}
 		growth = append(growth, test.growth(test.title()))
 	}

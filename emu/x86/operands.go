@@ -145,7 +145,7 @@ func (b *builder) transfer(dst, src operand) {
 	b.write(dst, copied(b.read(src).only(bytesOf(src))))
 }
 
-// The bytes of CellFlags. The carry is byte 0, so that it can enter a sum as it is.
+// The bytes of cellFlags. The carry is byte 0, so that it can enter a sum as it is.
 const (
 	flagC emu.Bytes = 1 << iota
 	flagO

@@ -1,4 +1,4 @@
-/* A service with two deliberate bugs, for the attacks on concealed code. Its client is scenarios/internal/isrlab.
+/* A service with two deliberate bugs, for the attacks on concealed code (scenarios/internal/isrlab).
  * It answers requests on its standard input, in its own byte order. */
 #include <errno.h>
 #include <signal.h>
