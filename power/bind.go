@@ -24,14 +24,14 @@ type part struct {
 	data []byte
 }
 
-func (d *device) bind(in Input, constants *stream) (*binding, error) {
+func (d *device) bind(in Input, constants *stream) (b *binding, err error) {
 	in = in.withDefaults()
-	b := new(binding)
+	b = new(binding)
 	perPlace, room := in.Shares/len(in.At), 0
 	var sizes []uint64
 	for _, text := range in.At {
 		at, _ := parsePlace(text)
-		p, size, err := part{place: at}, uint64(0), error(nil)
+		p, size := part{place: at}, uint64(0)
 		if at.symbol != "" {
 			if p.addr, size, err = lookup(d.process, at.symbol, false); err != nil {
 				return nil, err
@@ -51,7 +51,6 @@ func (d *device) bind(in Input, constants *stream) (*binding, error) {
 	if in.Count > maxInputBytes/in.Width/in.Shares {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxInputBytes>>20)
 	}
-	var err error
 	if b.array, err = newArray(in, d.m.Arch.BigEndian(), room, constants.Rand); err != nil {
 		return nil, err
 	}

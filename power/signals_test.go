@@ -79,7 +79,9 @@ func singleStep(t *testing.T, target Target, d *device) (steps []stepped, access
 	}
 	for m.PC() != d.returnTo {
 		s := stepped{addr: m.PC(), before: registers()}
-		must(m.Run(m.Executed() + 1))
+		if trap := must(m.Run(m.Executed() + 1)); trap.Kind != emu.NoTrap && m.PC() != d.returnTo {
+			t.Fatal(trap)
+		}
 		s.after = registers()
 		steps = append(steps, s)
 	}
