@@ -2,11 +2,13 @@ package vault_test
 
 import (
 	"bytes"
+	"crypto/aes"
 	"crypto/elliptic"
 	"encoding/hex"
 	"math/big"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -175,16 +177,38 @@ func TestNativeWindowIsPrivate(t *testing.T) {
 		t.Skip("the control waits on the scheduler; set KEYHOLE_LONG=1")
 	}
 	for _, test := range []struct{ flag, changes, want string }{{"-DVAULT_UNGUARDED", "1000000", "read"}, {"-O2", "20000", "never read"}} {
-		job := cc.Job{Paths: []string{"testdata/window.c"}, Flags: []string{"-pthread", test.flag}}
-		for _, f := range must(vault.Generate(vault.AES128, vault.X86)) {
-			if strings.HasSuffix(f.Name, ".h") {
-				job.Headers = append(job.Headers, cc.File(f))
-			} else {
-				job.Sources = append(job.Sources, cc.File(f))
+		if o := run(t, vault.X86, withAES(t, "testdata/window.c", "-pthread", test.flag), test.changes); o.lines[0] != test.want {
+			t.Errorf("%s: %+v", test.flag, o)
+		}
+	}
+}
+
+// withAES builds a program of one source file around an x86-64 vault.
+func withAES(t *testing.T, source string, flags ...string) []byte {
+	job := cc.Job{Paths: []string{source}, Flags: flags}
+	for _, f := range must(vault.Generate(vault.AES128, vault.X86)) {
+		if strings.HasSuffix(f.Name, ".h") {
+			job.Headers = append(job.Headers, cc.File(f))
+		} else {
+			job.Sources = append(job.Sources, cc.File(f))
+		}
+	}
+	return must(os.ReadFile(must(cc.Build(t.Context(), job))))
+}
+
+func TestManyBlocks(t *testing.T) {
+	key := randomBytes(0, 16)
+	program, reference := patch(t, withAES(t, "testdata/blocks.c"), key), must(aes.NewCipher(key))
+	for _, count := range []int{0, 7, 8, 9, 35} {
+		plain, encrypted := make([]byte, 16*count+16), make([]byte, 16*count+16) // the last block stays untouched
+		for i := range 16 * count {
+			if plain[i] = byte(i + i/256); i%16 == 15 {
+				reference.Encrypt(encrypted[i-15:], plain[i-15:])
 			}
 		}
-		if o := run(t, vault.X86, must(os.ReadFile(must(cc.Build(t.Context(), job)))), test.changes); o.lines[0] != test.want {
-			t.Errorf("%s: %+v", test.flag, o)
+		want := []string{hex.EncodeToString(encrypted), hex.EncodeToString(plain)}
+		if o := run(t, vault.X86, program, strconv.Itoa(count)); !slices.Equal(o.lines, want) {
+			t.Errorf("%d blocks: got %+v, want %v", count, o, want)
 		}
 	}
 }

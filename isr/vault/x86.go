@@ -6,7 +6,7 @@ import "fmt"
 var x86Backend = backend{
 	check:    "!defined(__x86_64__)",
 	pageSize: "#define PAGE 4096",
-	blocks:   map[Cipher]func(*assembler){XTEA: bothWays(x86XTEA), AES128: bothWays(x86AES), P256: x86P256},
+	blocks:   map[Cipher]func(*assembler){XTEA: bothWays(x86XTEA), AES128: x86AESFunctions, P256: x86P256},
 	pages: func(a *assembler, blocks func(*assembler)) {
 		blocks(a)
 		a.op("int3; .balign PAGE, 0") // the start-up check reads the last zero
@@ -42,16 +42,27 @@ func x86XTEA(a *assembler, decrypt bool) {
 	a.x86Return("eax", "edx", "edi", "r8d", "r9d")
 }
 
+// x86AESFunctions adds a pair for eight blocks at once, which share the loading of each round key.
+func x86AESFunctions(a *assembler) {
+	bothWays(func(a *assembler, decrypt bool) { x86AES(a, decrypt, 1) })(a)
+	a.function("encrypt8", func() { x86AES(a, false, 8) })
+	a.function("decrypt8", func() { x86AES(a, true, 8) })
+}
+
 // x86AES uses AES-NI, which every CPU with protection keys has, and so touches no table.
-func x86AES(a *assembler, decrypt bool) {
-	a.op("movdqu (%%rdi), %%xmm0")
+func x86AES(a *assembler, decrypt bool, blocks int) {
+	var states []string
+	for i := range blocks {
+		states = append(states, fmt.Sprint("xmm", 2+i))
+		a.op("movdqu %d(%%rdi), %%%s", 16*i, states[i])
+	}
 	for round := range aesRounds + 1 {
 		offset := aesKeyOffset(decrypt, round)
 		if a.plain {
-			a.op("movdqu %d(%%rcx), %%xmm1", offset)
+			a.op("movdqu %d(%%rcx), %%xmm0", offset)
 		} else {
-			a.op("movq %s, %%xmm1", a.x86Key(offset, 8, "%rax"))
-			a.op("movq %s, %%xmm2; punpcklqdq %%xmm2, %%xmm1", a.x86Key(offset+8, 8, "%rax"))
+			a.op("movq %s, %%xmm0", a.x86Key(offset, 8, "%rax"))
+			a.op("movq %s, %%xmm1; punpcklqdq %%xmm1, %%xmm0", a.x86Key(offset+8, 8, "%rax"))
 		}
 		op := map[bool]string{false: "aesenc", true: "aesdec"}[decrypt]
 		switch round {
@@ -60,10 +71,14 @@ func x86AES(a *assembler, decrypt bool) {
 		case aesRounds:
 			op += "last"
 		}
-		a.op("%s %%xmm1, %%xmm0", op)
+		for _, state := range states {
+			a.op("%s %%xmm0, %%%s", op, state)
+		}
 	}
-	a.op("movdqu %%xmm0, (%%rsi)")
-	a.clear("pxor %%%[1]s, %%%[1]s", "xmm0", "xmm1", "xmm2")
+	for i, state := range states {
+		a.op("movdqu %%%s, %d(%%rsi)", state, 16*i)
+	}
+	a.clear("pxor %%%[1]s, %%%[1]s", append(states, "xmm0", "xmm1")...)
 	a.x86Return("eax")
 }
 

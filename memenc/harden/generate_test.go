@@ -126,7 +126,7 @@ func (g *generator) instruction(form x86forms.Form) bool {
 		}
 		g.point(m.Base, less, m.Size == 16 && !strings.Contains(f.Mnemonic, "movu") && f.Mnemonic != "movdqu" || f.Prefix != 0 || f.Mnemonic == "xchg")
 	}
-	g.line(".byte %s # %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(f.Code), "[]"), " ", ","), zydis.Format(f.Code, 0))
+	g.line(".byte %s # %s", strings.ReplaceAll(fmt.Sprintf("% #x", f.Code), " ", ","), zydis.Format(f.Code, 0))
 	if f.Category == "SHIFT" || f.Category == "ROTATE" {
 		g.undefined |= f.Modified | f.Unknown | zydis.OF
 	} else {

@@ -189,9 +189,10 @@ func TestTargets(t *testing.T) {
 		for n := range map[bool]int{false: 1, true: 12}[long] {
 			t.Run(fmt.Sprint(g.Name, "/", setting(n).Variant, "-", setting(n).PRNG), func(t *testing.T) {
 				o, inputs := setting(n), 3
-				if n == 0 {
+				switch o.Variant + " " + o.PRNG {
+				case "fast-wide aes":
 					o, inputs = harden.Options{}, map[bool]int{false: 20, true: 1000}[long]
-				} else if n == 1 {
+				case "enhanced xs128":
 					o.Checks = 1
 				}
 				path := cctest.Guest(t, g.Name, "-static")

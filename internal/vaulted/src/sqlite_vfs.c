@@ -22,7 +22,7 @@ static int fd_of(sqlite3_file *f) { return ((struct file *)f)->fd; }
 static int read_blocks(int fd, uint8_t *blocks, int size, sqlite3_int64 offset) {
   int got = lseek(fd, offset, SEEK_SET) < 0 ? -1 : (int)read(fd, blocks, size);
   if (got < 0 || got % BLOCK) return -1;
-  for (int i = 0; i < got; i += BLOCK) vault_aes128_decrypt(blocks + i, blocks + i);
+  vault_aes128_decrypt_blocks(blocks, blocks, got / BLOCK);
   declassify(blocks, got);
   memset(blocks + got, 0, size - got);
   return got;
@@ -50,7 +50,7 @@ static int file_write(sqlite3_file *f, const void *in, int size, sqlite3_int64 o
     if (skip && read_blocks(fd, blocks, BLOCK, start) < 0) return SQLITE_IOERR_WRITE;
     if (skip + n < whole && read_blocks(fd, blocks + whole - BLOCK, BLOCK, start + whole - BLOCK) < 0) return SQLITE_IOERR_WRITE;
     memcpy(blocks + skip, from, n);
-    for (int i = 0; i < whole; i += BLOCK) vault_aes128_encrypt(blocks + i, blocks + i);
+    vault_aes128_encrypt_blocks(blocks, blocks, whole / BLOCK);
     declassify(blocks, whole);
     if (lseek(fd, start, SEEK_SET) < 0 || write(fd, blocks, whole) != whole) return SQLITE_IOERR_WRITE;
     from += n, offset += n, size -= n;

@@ -12,6 +12,7 @@
 #ifndef KEYHOLE_VAULT_H
 #define KEYHOLE_VAULT_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -47,6 +48,9 @@ int vault_xtea_concealed(void);
 
 void vault_aes128_encrypt(const uint8_t in[16], uint8_t out[16]);
 void vault_aes128_decrypt(const uint8_t in[16], uint8_t out[16]);
+/* The same for each of count blocks, and on x86-64 much faster than a loop. */
+void vault_aes128_encrypt_blocks(const uint8_t *in, uint8_t *out, size_t count);
+void vault_aes128_decrypt_blocks(const uint8_t *in, uint8_t *out, size_t count);
 int vault_aes128_set_key(const uint8_t key[16]);
 int vault_aes128_load_key(const char *path);
 const char *vault_aes128_key_file(void);

@@ -9,6 +9,7 @@ HIDDEN keyed_block vault_aes128_encrypt_block, vault_aes128_decrypt_block;
 extern HIDDEN const uint32_t vault_aes128_encrypt_tables[], vault_aes128_decrypt_tables[];
 #define TABLES(direction) vault_aes128_##direction##_tables
 #else
+HIDDEN keyed_block vault_aes128_encrypt8_block, vault_aes128_decrypt8_block;
 #define TABLES(direction) 0 /* AES-NI needs none */
 #endif
 
@@ -73,4 +74,18 @@ void vault_aes128_encrypt(const uint8_t in[16], uint8_t out[16]) {
 
 void vault_aes128_decrypt(const uint8_t in[16], uint8_t out[16]) {
   call_block(in, out, TABLES(decrypt), vault_aes128_decrypt_block);
+}
+
+void vault_aes128_encrypt_blocks(const uint8_t *in, uint8_t *out, size_t count) {
+#ifdef __x86_64__
+  for (; count >= 8; count -= 8, in += 128, out += 128) call_block(in, out, 0, vault_aes128_encrypt8_block);
+#endif
+  for (; count; count--, in += 16, out += 16) vault_aes128_encrypt(in, out);
+}
+
+void vault_aes128_decrypt_blocks(const uint8_t *in, uint8_t *out, size_t count) {
+#ifdef __x86_64__
+  for (; count >= 8; count -= 8, in += 128, out += 128) call_block(in, out, 0, vault_aes128_decrypt8_block);
+#endif
+  for (; count; count--, in += 16, out += 16) vault_aes128_decrypt(in, out);
 }
