@@ -54,14 +54,14 @@ func (s *TVLASuite) WriteText(w io.Writer, full bool) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Fixed against random on %s. A leak passes |t| = %g in two independent sets of traces.\n\n", s.Tests[0].ISA, s.Tests[0].Threshold)
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "subject\tmodel\tsamples\ttest\ttraces\tmax |t|\tin both\tverdict\tclaim")
+	fmt.Fprintln(table, "subject\tname\tmodel\tsamples\tstatistic\ttraces\tmax |t|\tin both\tverdict\tclaim")
 	subject := ""
 	for _, t := range s.Tests {
 		model := t.Model
 		if t.Integrate > 1 {
 			model += fmt.Sprintf(", sums of %d", t.Integrate)
 		}
-		cells, claim := fmt.Sprintf("\t%s\t%d", model, t.Samples), string(t.Claim)
+		cells, claim := fmt.Sprintf("\t%s\t%s\t%d", t.Name, model, t.Samples), string(t.Claim)
 		if t.Subject != subject {
 			subject, cells = t.Subject, t.Subject+cells
 		}
@@ -76,7 +76,7 @@ func (s *TVLASuite) WriteText(w io.Writer, full bool) error {
 				verdict = fmt.Sprintf("leaks from %d", test.foundAt(of.Threshold))
 			}
 			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", cells, title, of.Traces, tText(test.last().MaxT), tText(test.last().ConfirmedT), verdict, claim)
-			cells, claim = "\t\t", ""
+			cells, claim = "\t\t\t", ""
 		}
 		for i, test := range t.Tests {
 			if t.Claim != ClaimLeak || i == len(t.Tests)-1 {
