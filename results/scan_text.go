@@ -75,7 +75,7 @@ func (s *Site) placeAndCaller() string {
 	if i := slices.IndexFunc(s.Stack, named); s.Function == "" && i >= 0 {
 		return fmt.Sprintf("%s, under %s", s.Place, Printable(s.Stack[i].Function))
 	}
-	return s.Place.String()
+	return s.String()
 }
 
 func counted[N int | uint64](n N, one, many string) string {
