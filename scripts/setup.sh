@@ -96,7 +96,7 @@ install_unicorn() {
 
 # A linter built with an older Go cannot read the standard library.
 linter_works() {
-  [ -x "$1" ] && at_least "$(go version "$1" | grep -o 'go1\.[0-9]*')" "$(go env GOVERSION | grep -o 'go1\.[0-9]*')"
+  [ -x "$1" ] && at_least "$("$1" version 2>&1 | grep -o 'go1\.[0-9]*')" "$(go env GOVERSION | grep -o 'go1\.[0-9]*')"
 }
 
 install_linter() {
