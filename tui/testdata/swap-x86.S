@@ -58,4 +58,5 @@ key:	.zero	16
 stack:
 greeting:
 	.ascii	"\033]0;owned\007\r\n"
+	.balign	4096			/* or the page would end with debugging data, which has paths */
 	.section .note.GNU-stack, "", @progbits
