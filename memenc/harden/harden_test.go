@@ -163,6 +163,15 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestHardeningTwiceIsRefused(t *testing.T) {
+	key := keyFile(t, 32, 0)
+	out, _ := hardened(t, setting(0), cctest.Guest(t, "cswap", "-static"), key)
+	_, err := harden.Harden(t.Context(), []linux.Config{{Path: out, Args: []string{key}}}, setting(0))
+	if err == nil || !strings.Contains(err.Error(), "hardened already") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWhatTrainingMissedStopsByName(t *testing.T) {
 	path := cctest.Build(t, withKey(`pthread_t t;
 if (argc == 3) __asm__ volatile("vmovdqu %%ymm0, %0" : "=m"(key));

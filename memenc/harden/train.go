@@ -79,10 +79,12 @@ func (h *hardener) trainOn(ctx context.Context, c linux.Config, objects *objects
 	return ran, cmp.Or(refusal(ran), h.merge(ran, seen))
 }
 
-// refusal names what would come between a store and the store of its mask.
+// refusal says why the program of a run cannot be hardened, if it cannot.
 func refusal(ran *linux.Result) error {
 	const why = "could read a value between its store and that of its mask"
 	switch {
+	case ran.Images[0].ELF.Section(plan.CodeSection) != nil:
+		return errors.New("the program is hardened already\nhint: harden the original")
 	case ran.Threads > 0:
 		return errors.New("the program starts threads, and one " + why + "\nhint: harden a single-threaded build")
 	case len(ran.Handlers) > 0:

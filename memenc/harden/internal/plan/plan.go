@@ -77,3 +77,6 @@ const (
 	StopStatus = 125
 	StopPrefix = "hardened program stopped "
 )
+
+// CodeSection names the new code in a rewritten file.
+const CodeSection = ".masked.text"

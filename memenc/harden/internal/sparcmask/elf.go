@@ -12,11 +12,10 @@ import (
 
 	"keyhole/emu"
 	"keyhole/emu/image"
+	"keyhole/memenc/harden/internal/plan"
 )
 
 const (
-	codeSection = ".masked.text"
-
 	headerSize, progSize, sectionSize = 52, 32, 40
 	maxProgs                          = 32
 	// The mask buffer of a program lies this far from its secrecy buffer.
@@ -68,7 +67,7 @@ func open(img *image.Image) (e *executable, err error) {
 	switch f := img.ELF; {
 	case f.Class != elf.ELFCLASS32 || f.Machine != elf.EM_SPARC || f.Type != elf.ET_EXEC:
 		return nil, errors.New("only a SPARC V8 executable with fixed addresses can be hardened\nhint: link it with -static -no-pie")
-	case f.Section(codeSection) != nil:
+	case f.Section(plan.CodeSection) != nil:
 		return nil, errors.New("it is hardened already")
 	case len(f.Progs)+3 > maxProgs:
 		return nil, errors.New("it has too many segments")

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"slices"
+
+	"keyhole/memenc/harden/internal/plan"
 )
 
 // extend appends to a section, which it moves to the end of the file unless it is there, and returns its old size.
@@ -30,7 +32,7 @@ func (e *executable) addSection(s elf.Section32) {
 		e.sections, e.header.Shstrndx = []elf.Section32{{}, {Type: uint32(elf.SHT_STRTAB)}}, 1
 		e.addString(1, "")
 	}
-	s.Name = e.addString(uint32(e.header.Shstrndx), codeSection)
+	s.Name = e.addString(uint32(e.header.Shstrndx), plan.CodeSection)
 	e.sections = append(e.sections, s)
 }
 

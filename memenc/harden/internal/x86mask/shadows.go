@@ -10,7 +10,7 @@ import (
 
 // Shadows gives the address of a byte's mask and of any secrecy byte, if the program is one of ours.
 func Shadows(program *image.Image, addr uint64) []uint64 {
-	code := program.ELF.Section(codeSection)
+	code := program.ELF.Section(plan.CodeSection)
 	if code == nil || program.ELF.Machine != elf.EM_X86_64 || len(program.At(code.Addr)) < 8 {
 		return nil
 	}

@@ -77,8 +77,6 @@ func (w *rewriter) open(context.Context) (err error) {
 		return errors.New("its segments are too many or too large to get mask buffers")
 	case hasTextRelocations(img.ELF):
 		return errors.New("it has text relocations, which would miss the rewritten code\nhint: build it with -fPIC")
-	case img.ELF.Section(codeSection) != nil:
-		return errors.New("it is hardened already")
 	}
 	w.header = moduleHeader{Magic: w.magic(), Start: start, ReadOnlyEnd: end}
 	copy(w.header.Name[:len(w.header.Name)-1], image.Printable(path.Base(img.Path)))
@@ -115,8 +113,6 @@ func (w *rewriter) translate(ctx context.Context) error {
 	return w.code.translate(ctx)
 }
 
-const codeSection = ".masked.text"
-
 // addCode adds the new segment, which ends with the table from old addresses to new.
 func (w *rewriter) addCode(context.Context) error {
 	t, h := w.code, &w.header
@@ -130,7 +126,7 @@ func (w *rewriter) addCode(context.Context) error {
 	for i, n := range t.nodes {
 		binary.LittleEndian.PutUint32(segment[h.Table-h.Self+4*(n.addr-h.Text):], uint32(t.entry(int32(i))-n.addr))
 	}
-	w.file.Add(codeSection, h.Self, elf.PF_R|elf.PF_X, segment)
+	w.file.Add(plan.CodeSection, h.Self, elf.PF_R|elf.PF_X, segment)
 	w.file.Put(h.Self, h)
 	// Declared as data, these stay readable under ISR and execute-only text.
 	w.symbols = append(w.symbols, image.Symbol{Name: "masked.header", Addr: h.Self, Size: codeAt},
