@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"keyhole/emu/linux"
 	"keyhole/internal/batch"
+	"keyhole/internal/cc"
 	"keyhole/internal/cc/cctest"
 	"keyhole/internal/settings"
 	"keyhole/internal/study"
@@ -142,7 +144,15 @@ func TestStoredBaselineAcceptsItsLeaks(t *testing.T) {
 }
 
 func TestStoredKeyMapTakesAKey(t *testing.T) {
-	program, key := sample(t, "vault.elf"), sha256.Sum256(nil)
+	const main = `#include <unistd.h>
+void vault_xtea_encrypt_block(const void *in, void *out);
+int main(void) { static char block[8]; vault_xtea_encrypt_block(block, block); return write(1, block, 8) != 8; }`
+	path, err := cc.Build(t.Context(), cc.Job{Flags: []string{"-static"},
+		Sources: []cc.File{{Name: "main.c", Data: []byte(main)}, {Name: "vault.S", Data: sample(t, "vault.S")}}})
+	succeeds(t, err)
+	program, err := os.ReadFile(path)
+	succeeds(t, err)
+	key := sha256.Sum256(nil)
 	vaults, err := vault.KeyMaps(program)
 	succeeds(t, err)
 	program, err = vaults[0].Patch(program, key[:16])
