@@ -12,7 +12,7 @@ run=("${build[@]}" valgrind libsodium-dev)
 guests=(libssl-dev libmbedtls-dev libwolfssl-dev gcc-multilib-sparc64-linux-gnu)
 tables=("${run[@]}" "${guests[@]}" libsqlite3-dev dpkg-dev tcl)
 bench=("${tables[@]}" qemu-user python3-unicorn)
-test=("${bench[@]}" clang openssl libgcrypt20-dev python3-scipy python3-jsonschema tmux)
+test=("${bench[@]}" clang g++ openssl libgcrypt20-dev python3-scipy python3-jsonschema tmux)
 dist=("${build[@]}" dpkg-dev)
 
 unicorn_version=2.1.2
