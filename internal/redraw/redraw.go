@@ -43,6 +43,12 @@ func Other(c linux.Config, n int) (linux.Config, error) {
 	return c, nil
 }
 
+// Budget bounds the instructions of a redrawn run, since a malformed secret may send a guest round a loop for ever.
+func Budget(first *linux.Result) uint64 {
+	const slack, factor = 100_000_000, 30
+	return slack + factor*first.Executed
+}
+
 // Rejection says why a redrawn run is no evidence, or nothing if the guest took its secrets.
 func Rejection(first, other *linux.Result) string {
 	const muchShorter = 20

@@ -37,7 +37,7 @@ func (h *hardener) train(ctx context.Context) error {
 		if ran.SecretBytes == 0 {
 			continue
 		}
-		c.MaxInstructions = budgetAfter(ran)
+		c.MaxInstructions = redraw.Budget(ran)
 		secretRuns = append(secretRuns, c)
 		for n := 1; n <= h.Redraws; n++ {
 			other, err := redraw.Other(c, n)
@@ -54,8 +54,6 @@ func (h *hardener) train(ctx context.Context) error {
 	}
 	return nil
 }
-
-func budgetAfter(ran *linux.Result) uint64 { return 100_000_000 + 30*ran.Executed }
 
 func (h *hardener) trainOn(ctx context.Context, c linux.Config, objects *objects) (*linux.Result, error) {
 	arch, err := linux.Arch(c)

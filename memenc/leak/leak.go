@@ -127,10 +127,8 @@ func (s *scanner) runOther(ctx context.Context, c linux.Config, n int) error {
 	if err != nil {
 		return err
 	}
-	// A malformed secret may send a guest round a loop for ever.
-	const slack, factor = 100_000_000, 30
 	first := s.runs[0]
-	budget := slack + factor*first.Instructions
+	budget := redraw.Budget(first.result)
 	other.MaxInstructions = min(budget, cmp.Or(c.MaxInstructions, budget))
 	other.Stdout, other.Stderr = io.Discard, io.Discard
 	r, err := s.count(ctx, other)

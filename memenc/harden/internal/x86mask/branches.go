@@ -117,7 +117,6 @@ func (t *translator) lookUp() {
 // ret returns natively if the slot has no mask. Otherwise the program has written it.
 func (t *translator) ret() {
 	t.release()
-	shadow := shifted(at(zydis.RSP, 0, 8), maskDistance*int64(1+bit(t.Secrecy)))
 	switch {
 	case t.in.Visible > 0:
 		t.indirectReturn(t.in.Operands[0].Value & 0xffff)
@@ -126,7 +125,7 @@ func (t *translator) ret() {
 	case t.transparent || t.flagsLive:
 		t.fill(t.branch(jmp), t.sharedReturn)
 	default:
-		t.op("cmp", shadow, imm(0))
+		t.op("cmp", t.deciding(at(zydis.RSP, 0, 8)), imm(0))
 		t.fill(t.branch(jnz), t.sharedReturn)
 		t.op("ret")
 	}

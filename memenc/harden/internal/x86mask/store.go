@@ -10,14 +10,16 @@ import (
 // may not: what it saves is its caller's, and another caller may have a secret there.
 func (t *translator) plain() bool { return t.fast && t.node.site.Plain && t.in.Mnemonic != "push" }
 
-// markPublic says that m holds plain bytes.
-func (t *translator) markPublic(m operand) {
-	shadow := maskOf(m)
+// deciding is the shadow of m that is zero where m holds plain bytes.
+func (t *translator) deciding(m operand) operand {
 	if t.Secrecy {
-		shadow = secrecyOf(m)
+		return secrecyOf(m)
 	}
-	t.fillWith(shadow, 0, "pxor")
+	return maskOf(m)
 }
+
+// markPublic says that m holds plain bytes.
+func (t *translator) markPublic(m operand) { t.fillWith(t.deciding(m), 0, "pxor") }
 
 func (t *translator) markSecret(m operand) {
 	if t.Secrecy {

@@ -82,7 +82,7 @@ func (t *translator) fillPlainly() {
 	t.op("movq", r(tempReg), r(zydis.RDI))
 	t.op("pinsrq", r(tempReg), r(zydis.RCX), imm(1))
 	t.op("mov", part(zydis.RAX, 4), imm(0))
-	t.add(zydis.RDI, maskDistance*int64(1+bit(t.Secrecy)))
+	t.lea(zydis.RDI, t.deciding(at(zydis.RDI, 0, 8)))
 	t.copyInstruction()
 	t.op("movq", r(zydis.RAX), r(valueReg))
 	t.op("movq", r(zydis.RDI), r(tempReg))
